@@ -1,0 +1,1 @@
+"""GBNF, JSON Schema, regexes and shorthand, turned into one immutable `Grammar`."""

@@ -1,0 +1,1 @@
+"""A grammar and a vocabulary, turned into token masks."""

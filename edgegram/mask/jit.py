@@ -1,0 +1,88 @@
+"""Numba decorators whose on-disk cache is keyed on every source that a kernel inlines."""
+
+import hashlib
+import logging
+import os
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache
+
+from edgegram.paths import cache_folder
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels never allocate, so they need no reference counts, which would dominate small calls.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+_log = logging.getLogger("edgegram")
+
+
+def kernel(function: Function) -> Function:
+    """Compile an entry point that Python calls. It holds the GIL, so each call is atomic."""
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    source = Path(function.__code__.co_filename)
+    folder = _cache_for(source.parent if source.parent.name == "kernels" else source)
+    if folder is not None and not numba.config.DISABLE_JIT:
+        # Numba reads this setting once, when the cache is made.
+        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            dispatcher._cache = _ForgivingCache(function)
+        finally:
+            numba.config.CACHE_DIR = usual
+    return cast(Function, dispatcher)
+
+
+def device(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+class _ForgivingCache(FunctionCache):
+    """A damaged entry or a full disk costs a compile, never a failure."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            loaded = super().load_overload(sig, target_context)
+        except Exception:  # Unpickling damaged bytes can raise anything.
+            loaded = None
+            self._try(self.flush)
+        if loaded is None:
+            _announce_compile()
+        return loaded
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        self._try(lambda: super(_ForgivingCache, self).save_overload(sig, data))
+
+    @staticmethod
+    def _try(write: Callable[[], None]) -> None:
+        try:
+            write()
+        except OSError as error:
+            _log.debug("cannot store a compiled kernel: %s", error)
+
+
+@cache
+def _announce_compile() -> None:
+    _log.warning("compiling the matcher for this machine, once per install (about a minute)")
+
+
+@cache
+def _cache_for(source: Path) -> Path | None:
+    """A writable folder named after the sources: beside them, or in the user's cache."""
+    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
+    for path in sorted(source.glob("*.py")) if source.is_dir() else [source]:
+        digest.update(path.read_bytes())
+    name = f"{source.stem}-{digest.hexdigest()[:16]}"
+    for parent in (source.parent / "__pycache__", cache_folder() / "kernels"):
+        try:
+            os.makedirs(parent / name, exist_ok=True)
+            tempfile.TemporaryFile(dir=parent / name).close()
+        except OSError:
+            continue
+        return parent / name
+    return None
