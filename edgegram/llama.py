@@ -1,0 +1,352 @@
+"""The one wrapper of llama.cpp's C API."""
+
+import ctypes
+import logging
+import os
+import sys
+import threading
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import llama_cpp
+import numpy as np
+
+from edgegram.errors import ModelError
+
+# The binding's annotations describe C pointers too narrowly to be of use.
+_c: Any = llama_cpp
+
+VERSION: str = llama_cpp.__version__
+_LOG_LEVEL_ERROR = 4
+_DEVICE_GPU, _DEVICE_INTEGRATED_GPU = 1, 2
+_DECODE_ABORTED = 2
+
+_log = logging.getLogger("edgegram")
+_errors: list[str] = []
+_errors_lock = threading.Lock()
+
+
+class Gpu(NamedTuple):
+    name: str
+    free_bytes: int
+    total_bytes: int
+
+
+class Entry(NamedTuple):
+    """One token of a pass."""
+
+    token: int
+    position: int
+    slot: int
+    wants_logits: bool
+
+
+class Aborted(Exception):
+    """A pass was stopped from another thread."""
+
+
+def read_tokens(path: Path | str) -> tuple[list[bytes], list[int], list[int]]:
+    """Each token's bytes and `llama_token_attr` bits, and the tokens that end generation."""
+    weights = Weights(path, vocab_only=True)
+    tokens = range(weights.token_count)
+    return (
+        [weights.piece(token) for token in tokens],
+        [_c.llama_vocab_get_attr(weights.vocab, token) for token in tokens],
+        [token for token in tokens if _c.llama_vocab_is_eog(weights.vocab, token)],
+    )
+
+
+def quantize(source: Path | str, target: Path | str, quantization: str, threads: int) -> None:
+    """Write `source` again with a quantization such as `Q4_0`."""
+    params = _c.llama_model_quantize_default_params()
+    file_type = getattr(_c, f"LLAMA_FTYPE_MOSTLY_{quantization.upper()}", None)
+    if file_type is None:
+        raise ModelError(f"llama.cpp has no quantization called {quantization!r}", "try Q8_0")
+    params.ftype, params.nthread = file_type, threads
+    with _recording_errors() as errors:
+        if _c.llama_model_quantize(os.fsencode(source), os.fsencode(target), ctypes.byref(params)):
+            raise ModelError(f"cannot quantize {source}: {errors[0] if errors else 'no cause'}")
+
+
+def system_info() -> str:
+    """The back ends and CPU features that llama.cpp was built with."""
+    _start()
+    return str(_c.llama_print_system_info().decode())
+
+
+def gpus() -> list[Gpu]:
+    _start()
+    if not _c.llama_supports_gpu_offload():
+        return []
+    found = []
+    for index in range(_ggml("ggml_backend_dev_count", ctypes.c_size_t)()):
+        get = _ggml("ggml_backend_dev_get", ctypes.c_void_p)
+        device = ctypes.c_void_p(get(ctypes.c_size_t(index)))
+        kind = _ggml("ggml_backend_dev_type", ctypes.c_int)(device)
+        if kind in (_DEVICE_GPU, _DEVICE_INTEGRATED_GPU):
+            free, total = ctypes.c_size_t(), ctypes.c_size_t()
+            _ggml("ggml_backend_dev_memory", None)(device, ctypes.byref(free), ctypes.byref(total))
+            name = _ggml("ggml_backend_dev_description", ctypes.c_char_p)(device)
+            found.append(Gpu(name.decode(errors="replace"), free.value, total.value))
+    return found
+
+
+class Weights:
+    """A loaded GGUF file. It is immutable, so threads may share it."""
+
+    def __init__(self, path: Path | str, *, vocab_only: bool = False, gpu_layers: int = 0) -> None:
+        _check_magic(Path(path))
+        params = _c.llama_model_default_params()
+        params.vocab_only, params.n_gpu_layers = vocab_only, gpu_layers
+        no_devices = (ctypes.c_void_p * 1)()
+        if not gpu_layers:
+            params.devices = ctypes.cast(no_devices, ctypes.c_void_p)
+        _start()
+        self.handle = _c.llama_model_load_from_file(os.fsencode(path), params)
+        if not self.handle:
+            with _recording_errors() as errors:
+                self.handle = _c.llama_model_load_from_file(os.fsencode(path), params)
+                if not self.handle:
+                    raise _load_error(path, errors)
+        _free_with(self, _c.llama_model_free, self.handle)
+        self.vocab = _c.llama_model_get_vocab(self.handle)
+        if _c.llama_vocab_type(self.vocab) == _c.LLAMA_VOCAB_TYPE_NONE:
+            raise ModelError(f"{path} is not a text generator: it has no vocabulary")
+        self.token_count: int = _c.llama_vocab_n_tokens(self.vocab)
+        self.bos: int = _c.llama_vocab_bos(self.vocab)
+        self.eos: int = _c.llama_vocab_eos(self.vocab)
+        self.adds_bos: bool = _c.llama_vocab_get_add_bos(self.vocab)
+
+    @property
+    def generates_text(self) -> bool:
+        """False for embedding, reranking, encoder-decoder and diffusion models."""
+        return (
+            _c.llama_model_has_decoder(self.handle)
+            and not _c.llama_model_has_encoder(self.handle)
+            and not _c.llama_model_is_diffusion(self.handle)
+            and self.setting("attention.causal") != "false"
+            and self.setting("pooling_type") in (None, "0")
+        )
+
+    @property
+    def can_roll_back(self) -> bool:
+        """False for recurrent and hybrid models, whose state is not a list of tokens."""
+        handle = self.handle
+        return not (_c.llama_model_is_recurrent(handle) or _c.llama_model_is_hybrid(handle))
+
+    def metadata(self, key: str) -> str | None:
+        size = _c.llama_model_meta_val_str(self.handle, key.encode(), None, 0)
+        if size < 0:
+            return None
+        text = ctypes.create_string_buffer(size + 1)
+        _c.llama_model_meta_val_str(self.handle, key.encode(), text, size + 1)
+        return text.value.decode(errors="replace")
+
+    def setting(self, name: str) -> str | None:
+        """Metadata under the model's architecture, such as `block_count`."""
+        return self.metadata(f"{self.metadata('general.architecture')}.{name}")
+
+    def piece(self, token: int) -> bytes:
+        """A token's bytes; a control token gives its spelling."""
+        size = 64
+        while True:
+            piece = ctypes.create_string_buffer(size)
+            length = _c.llama_token_to_piece(self.vocab, token, piece, size, 0, True)
+            if length >= 0:
+                return piece.raw[:length]
+            size = -length
+
+    def tokenize(self, text: bytes) -> list[int]:
+        """Tokens of valid UTF-8, with no BOS added and no control token recognised."""
+        size = len(text) + 4
+        while True:
+            tokens = (ctypes.c_int32 * size)()
+            count = _c.llama_tokenize(self.vocab, text, len(text), tokens, size, False, False)
+            if count >= 0:
+                return list(tokens[:count])
+            size = -count
+
+
+class Context:
+    """A KV cache whose cells are shared by numbered slots. One thread may use it at a time."""
+
+    def __init__(
+        self,
+        weights: Weights,
+        *,
+        cells: int,
+        slots: int,
+        pass_tokens: int,
+        logit_rows: int,
+        threads: int,
+        flash_attention: bool | None,
+    ) -> None:
+        params = _c.llama_context_default_params()
+        params.n_ctx, params.n_seq_max, params.kv_unified = cells, slots, True
+        params.n_batch = params.n_ubatch = pass_tokens
+        params.n_outputs_max = logit_rows
+        params.n_threads = params.n_threads_batch = threads
+        params.swa_full = True  # Or a sliding window would drop cells that a prefix shares.
+        if flash_attention is not None:
+            params.flash_attn_type = int(flash_attention)
+        _start()
+        self._weights = weights
+        self._handle = _c.llama_init_from_model(weights.handle, params)
+        if not self._handle:
+            raise ModelError(
+                f"not enough memory for a context of {cells} tokens",
+                "pass a smaller --ctx or --batch, or use a smaller model",
+            )
+        self._batch = _c.llama_batch_ext_init(self._handle)
+        self._memory = _c.llama_get_memory(self._handle)
+        self.close = _free_with(self, _free_context, self._handle, self._batch, weights)
+        self.cells: int = _c.llama_n_ctx(self._handle)
+        self._logits_type = ctypes.c_float * weights.token_count
+        # llama.cpp polls a callback after each graph node. One in Python would fight for the
+        # GIL, so C's strlen reads a flag instead: it returns 0 until the flag is set.
+        self._abort_flag = ctypes.create_string_buffer(2)
+        libc = ctypes.CDLL("msvcrt" if sys.platform == "win32" else None)
+        callback = ctypes.cast(libc.strlen, _c.ggml_abort_callback)
+        _c.llama_set_abort_callback(self._handle, callback, self._abort_flag)
+
+    def abort(self) -> None:
+        """Stop the running pass and all later ones. Any thread may call this."""
+        self._abort_flag.value = b"!"
+
+    def start_pass(self, entries: Iterable[Entry]) -> None:
+        """Feed tokens. A GPU goes on computing after this returns; `finish_pass` waits for it."""
+        batch, position = self._batch, ctypes.c_int32()
+        _c.llama_batch_ext_clear(batch)
+        for entry in entries:
+            index = _c.llama_batch_ext_add_token(batch, entry.slot, entry.token)
+            if index < 0:
+                raise ModelError(f"llama.cpp refused token {entry.token} (code {index})")
+            position.value = entry.position
+            _c.llama_batch_ext_set_pos(batch, index, ctypes.byref(position))
+            if entry.wants_logits:
+                _c.llama_batch_ext_set_output_logits(batch, index, True)
+        code = _c.llama_process(self._handle, _c.LLAMA_PROCESS_TYPE_DECODE, batch)
+        if code == _DECODE_ABORTED:
+            raise Aborted
+        if code:
+            raise ModelError(f"llama.cpp failed to run the model (code {code})", "try --verbose")
+
+    def finish_pass(self) -> None:
+        _c.llama_synchronize(self._handle)
+
+    def logits(self, index: int) -> np.ndarray:
+        """The logits after entry `index`, in llama.cpp's own buffer: valid until the next pass."""
+        row = _c.llama_get_logits_ith(self._handle, index)
+        if not row:
+            raise ModelError("the model gave no logits: it is not a text generator")
+        address = ctypes.addressof(row.contents)
+        return np.frombuffer(self._logits_type.from_address(address), np.float32)
+
+    def share(self, source: int, target: int, length: int) -> None:
+        """Let the empty slot `target` use the first cells of `source`. Nothing is copied."""
+        _c.llama_memory_seq_cp(self._memory, source, target, 0, length)
+
+    def truncate(self, slot: int, length: int) -> bool:
+        """Keep only a slot's first tokens. False if the model cannot; 0 always works."""
+        return bool(_c.llama_memory_seq_rm(self._memory, slot, length or -1, -1))
+
+    def save(self, slot: int | None = None) -> np.ndarray:
+        """The state of one slot, or of all."""
+        if slot is None:
+            state = np.empty(_c.llama_state_get_size(self._handle), np.uint8)
+            return state[: _c.llama_state_get_data(self._handle, _pointer(state), state.size)]
+        state = np.empty(_c.llama_state_seq_get_size(self._handle, slot), np.uint8)
+        return state[: _c.llama_state_seq_get_data(self._handle, _pointer(state), state.size, slot)]
+
+    def restore(self, state: np.ndarray, slot: int | None = None) -> bool:
+        if slot is None:
+            return bool(_c.llama_state_set_data(self._handle, _pointer(state), state.size))
+        return bool(_c.llama_state_seq_set_data(self._handle, _pointer(state), state.size, slot))
+
+
+def _pointer(array: np.ndarray) -> Any:
+    return array.ctypes.data_as(ctypes.POINTER(ctypes.c_uint8))
+
+
+def _free_with(owner: object, free: Any, *handles: object) -> Any:
+    finalizer = weakref.finalize(owner, free, *handles)
+    finalizer.atexit = False  # Another thread may still be computing, and the OS frees faster.
+    return finalizer
+
+
+def _free_context(handle: int, batch: int, _outlives_the_context: Weights) -> None:
+    _c.llama_batch_ext_free(batch)
+    _c.llama_free(handle)
+
+
+def _check_magic(path: Path) -> None:
+    try:
+        with path.open("rb") as file:
+            magic = file.read(4)
+    except OSError as error:
+        raise ModelError(f"cannot read the model {path}: {error.strerror}") from None
+    if magic != b"GGUF":
+        raise ModelError(f"{path} is not a GGUF file")
+
+
+def _load_error(path: Path | str, errors: list[str]) -> ModelError:
+    said = " ".join(errors)
+    if any(sign in said for sign in ("file bounds", "failed to read", "end of file", "exceeds")):
+        return ModelError(f"{path} is truncated or damaged: download it again")
+    if "alloc" in said or "mmap failed" in said:
+        return ModelError(f"{path} is too large for the free memory")
+    if "missing tensor" in said or "CLIP" in said:
+        return ModelError(f"{path} is not a text generator: it lacks the weights of one")
+    cause = errors[0].split(": ", 1)[-1] if errors else "llama.cpp gave no cause"
+    return ModelError(f"cannot load {path}: {cause}")
+
+
+def _ggml(name: str, result: Any) -> Any:
+    """A ggml function, from whichever library of this build exports it."""
+    from llama_cpp._ctypes_extensions import load_shared_library
+
+    folder = _c.llama_cpp._base_path
+    libraries = (load_shared_library(stem, folder) for stem in ("ggml", "ggml-base"))
+    function = next(getattr(library, name) for library in libraries if hasattr(library, name))
+    function.restype = result
+    return function
+
+
+@_c.llama_log_callback
+def _on_log(level: int, text: bytes, _data: object) -> None:
+    line = text.decode(errors="replace").strip()
+    if level == _LOG_LEVEL_ERROR:
+        _errors.append(line)
+        del _errors[8:]
+    if line.strip("."):
+        _log.debug("llama.cpp: %s", line)
+
+
+def _start() -> None:
+    """Route native logs by the logger's present level, and start the back ends."""
+    # A callback in Python takes the GIL for each of a load's thousand lines, so silence is a
+    # C function that ignores its arguments.
+    silence = ctypes.cast(_c.llama_max_devices, _c.llama_log_callback)
+    wanted = _log.isEnabledFor(logging.DEBUG) or _errors_lock.locked()
+    _c.llama_log_set(_on_log if wanted else silence, None)
+    _start_back_ends()
+
+
+@cache
+def _start_back_ends() -> None:
+    _c.llama_backend_init()
+
+
+@contextmanager
+def _recording_errors() -> Iterator[list[str]]:
+    try:
+        with _errors_lock:
+            _errors.clear()
+            _start()
+            yield _errors
+    finally:
+        _start()
