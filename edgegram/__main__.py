@@ -1,0 +1,3 @@
+from edgegram.cli import main
+
+main()

@@ -1,0 +1,83 @@
+"""Standard error: notices, errors, and what a terminal may be shown."""
+
+import io
+import logging
+import os
+import sys
+from functools import cache
+from typing import TYPE_CHECKING, TextIO
+
+from edgegram.records.jsontext import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+__all__ = ["is_quiet", "notice_console", "printable", "report", "set_up", "wants_colour"]
+
+log = logging.getLogger("edgegram")
+
+_LABELS = {logging.DEBUG: "debug", logging.WARNING: "notice", logging.ERROR: "error"}
+_LABEL_COLOURS = {"debug": "2", "notice": "1;33", "error": "1;31", "hint": "1;36"}
+
+
+def set_up() -> None:
+    """UTF-8 output whatever the locale, and the log on standard error."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    log.handlers = [_Handler()]
+    log.propagate = False
+    log.setLevel(logging.INFO)
+
+
+def is_quiet() -> bool:
+    return not log.isEnabledFor(logging.WARNING)
+
+
+def wants_colour(stream: TextIO | None) -> bool:
+    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return stream is not None and stream.isatty() and not plain
+
+
+@cache
+def notice_console() -> "Console":
+    from rich.console import Console
+
+    return Console(
+        stderr=True,
+        markup=False,
+        highlight=False,
+        emoji=False,
+        color_system="auto" if wants_colour(sys.stderr) else None,
+    )
+
+
+def report(message: str, hint: str | None = None) -> None:
+    """Print an error, also under -q."""
+    say("error", message)
+    if hint:
+        say("hint", hint)
+
+
+def say(label: str | None, message: str) -> None:
+    if label and wants_colour(sys.stderr):
+        label = f"\x1b[{_LABEL_COLOURS[label]}m{label}:\x1b[0m "
+    elif label:
+        label += ": "
+    if sys.stderr is not None:
+        sys.stderr.write(f"{label or ''}{printable(message)}\n")
+        sys.stderr.flush()
+
+
+class _Handler(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self._last_notice = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message = record.getMessage().rstrip("\n")
+        if record.levelno == logging.WARNING:
+            if message == self._last_notice:
+                return
+            self._last_notice = message
+        say(_LABELS.get(record.levelno), message)

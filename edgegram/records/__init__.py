@@ -1,0 +1,1 @@
+"""Records in and results out: readers, writers, and jobs that can be resumed."""

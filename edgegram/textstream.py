@@ -1,0 +1,251 @@
+"""Bytes to text, for files and pipes of unknown origin.
+
+A stream is decoded in two steps. `TextStream.chunks` decodes it as UTF-8 (or what its first bytes
+or the user say) and keeps undecodable bytes as lone surrogates. Once the text is cut into records,
+`TextStream.repair` settles those bytes, so damage costs one record and never the whole stream.
+"""
+
+import codecs
+import logging
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import RawIOBase
+from pathlib import Path
+
+from edgegram.errors import RecordError, UsageError
+from edgegram.suggest import did_you_mean
+
+log = logging.getLogger("edgegram")
+
+STDIN = "-"
+_CHUNK_BYTES = 1 << 16
+_SNIFF_BYTES = 16
+
+# UTF-32 comes first: its little-endian mark starts with that of UTF-16.
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+}
+
+# (what the first bytes match, what that is, a command that gets at its text)
+_BINARY_KINDS = [
+    (rb"%PDF-\d", "a PDF", "pdftotext {} -"),
+    (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*", "an image", "tesseract {} -"),
+    (rb"RIFF....WEBP|BM....\0\0\0\0|....ftyp(hei|avif)", "an image", "tesseract {} -"),
+    (rb"PK\x03\x04|\xd0\xcf\x11\xe0", "an Office document or a zip archive", None),
+    (rb"\x1f\x8b", "compressed with gzip", "zcat {}"),
+    (rb"BZh\d1AY", "compressed with bzip2", "bzcat {}"),
+    (rb"\xfd7zXZ", "compressed with xz", "xzcat {}"),
+    (rb"\x28\xb5\x2f\xfd", "compressed with zstd", "zstdcat {}"),
+    (rb"SQLite format 3\0", "an SQLite database", "sqlite3 -csv -header {} QUERY"),
+    (rb"GGUF[\x01-\x09]\0", "a GGUF model", None),
+    (rb"\x7fELF", "a program", None),
+]
+_CONVERT_HINT = "convert it to text or CSV first, with a tool such as pdftotext or pandoc"
+_ENCODING_HINT = "save the file as UTF-8, or name an input's encoding with --encoding"
+
+# Control bytes that text files do not hold. Bell, backspace and escape are common in logs.
+_RARE_CONTROLS = re.compile(rb"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# Western text has no word of five accented letters in a row; Cyrillic, Greek and CJK code pages do.
+_FOREIGN_WORD = re.compile("[\udcc0-\udcff][\udc80-\udcff]{3}[\udcc0-\udcff]")
+
+codecs.register_error("edgegram.mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+
+
+def check_encoding(encoding: str) -> None:
+    try:
+        b"?".decode(encoding, "edgegram.mark")
+    except (LookupError, UnicodeError):
+        raise UsageError(
+            f"unknown encoding {encoding!r}",
+            "use a name such as utf-8, utf-16, cp1252, cp1251, shift_jis or gbk",
+        ) from None
+
+
+class TextStream:
+    """The text of a file or pipe, read in pieces as they arrive."""
+
+    def __init__(
+        self, source: RawIOBase, name: str, encoding: str | None = None, nul_separated: bool = False
+    ) -> None:
+        self.name = name
+        self._source = source
+        self._encoding = encoding
+        self._nul_separated = nul_separated
+        self._may_be_western = encoding is None
+        self._multibyte_characters = 0
+        self._undecoded_bytes = 0
+        self._told_western = False
+        self.bytes_read = 0
+        self.characters_read = 0
+
+    def chunks(self) -> Iterator[str]:
+        """Non-empty pieces of the text, without a byte-order mark and not yet repaired."""
+        data = self._read_head()
+        self._encoding = self._choose_encoding(data)
+        errors = "surrogateescape" if self._encoding == "utf-8" else "edgegram.mark"
+        decoder = codecs.getincrementaldecoder(self._encoding)(errors)
+        while True:
+            text = decoder.decode(data, final=not data)
+            if not self.characters_read:
+                text = text.lstrip("\ufeff")
+            self.characters_read += len(text)
+            if text:
+                yield text
+            if not data:
+                return
+            data = self._read()
+
+    def repair(self, text: str) -> str:
+        """A record cut from `chunks`, as real text. Raises RecordError when it is damaged."""
+        if "\0" in text:
+            raise RecordError("holds a NUL byte", "pass -0 if NUL separates the records")
+        if text.isascii():
+            return text
+        undecoded = len(_UNDECODED.findall(text))
+        self._undecoded_bytes += undecoded
+        self._multibyte_characters += len(text) - len(text.encode("ascii", "ignore")) - undecoded
+        if not _SURROGATE.search(text):
+            return text
+        # Where most of the non-ASCII text so far is sound UTF-8, the rest is damage to it.
+        if self._may_be_western and self._multibyte_characters < self._undecoded_bytes:
+            return self._as_western(text)
+        raise RecordError(f"holds bytes that are not valid {self._encoding}", _ENCODING_HINT)
+
+    def _as_western(self, text: str) -> str:
+        neither = RecordError("is neither UTF-8 nor Windows-1252 text", _ENCODING_HINT)
+        if _FOREIGN_WORD.search(text):
+            raise neither
+        try:
+            text = text.encode("utf-8", "surrogateescape").decode("cp1252")
+        except UnicodeDecodeError:
+            raise neither from None
+        if not self._told_western:
+            self._told_western = True
+            log.warning("%s is not UTF-8: reading it as Windows-1252", self.name)
+        return text
+
+    def _read(self) -> bytes:
+        try:
+            while (data := self._source.read(_CHUNK_BYTES)) is None:
+                _wait_for_input(self._source)
+        except OSError as error:
+            raise UsageError(f"cannot read {self.name}: {error.strerror}") from None
+        self.bytes_read += len(data)
+        return data
+
+    def _read_head(self) -> bytes:
+        """Enough to tell the encoding, but never wait for more than a first record."""
+        head = b""
+        record_end = b"\0" if self._nul_separated else b"\n"
+        while len(head) < _SNIFF_BYTES and record_end not in head and (data := self._read()):
+            head += data
+        return head
+
+    def _choose_encoding(self, head: bytes) -> str:
+        marked = next((e for mark, e in _BYTE_ORDER_MARKS.items() if head.startswith(mark)), None)
+        if not marked:
+            self._refuse_known_binary(head)
+        encoding = codecs.lookup(self._encoding).name if self._encoding else None
+        if encoding in ("utf-16", "utf-32") and not marked:
+            encoding += "-be" if head.startswith(b"\0") else "-le"
+        encoding = encoding or marked or (None if self._nul_separated else _unmarked_utf16(head))
+        if encoding:
+            self._may_be_western = False
+            return encoding
+        if _looks_binary(head.replace(b"\0", b"\n") if self._nul_separated else head):
+            raise UsageError(f"{self.name} is binary data, not text", _CONVERT_HINT)
+        return "utf-8"
+
+    def _refuse_known_binary(self, head: bytes) -> None:
+        for magic, kind, converter in _BINARY_KINDS:
+            if re.match(magic, head, re.DOTALL):
+                hint = f"pipe its text in: {converter.format('FILE')}" if converter else None
+                raise UsageError(f"{self.name} is {kind}, not text", hint or _CONVERT_HINT)
+
+
+def _wait_for_input(source: RawIOBase) -> None:
+    """Some parents hand down a non-blocking stdin."""
+    import select
+
+    select.select([source], [], [])
+
+
+def _unmarked_utf16(head: bytes) -> str | None:
+    """Mostly Latin text in UTF-16 has NUL in every other byte."""
+    pairs = len(head) // 2
+    even, odd = head[0::2].count(0), head[1::2].count(0)
+    if pairs < 2 or max(even, odd) <= pairs / 2 or min(even, odd) > pairs / 10:
+        return None
+    encoding = "utf-16-le" if odd > even else "utf-16-be"
+    text = head.decode(encoding, "ignore").encode()
+    return None if _RARE_CONTROLS.search(text) else encoding
+
+
+def _looks_binary(head: bytes) -> bool:
+    controls = len(_RARE_CONTROLS.findall(head)) + head.count(0)
+    undecodable = _UNDECODED.search(head.decode("utf-8", "surrogateescape")[:-3])
+    # A tenth of random bytes are such controls. A log with a few of them is still text.
+    return controls > len(head) * (0.03 if undecodable else 0.3)
+
+
+def from_system(argument: str | Path) -> str:
+    """An argument or file name as text, even where the locale could not decode it."""
+    if not _SURROGATE.search(str(argument)):
+        return str(argument)
+    data = os.fsencode(argument)
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data.decode("cp1252", "replace")
+
+
+def display_name(path: str | Path) -> str:
+    return "<stdin>" if path == STDIN else from_system(path)
+
+
+def status_of(path: str | Path) -> os.stat_result:
+    """What `path` is. Raises UsageError when it cannot be read."""
+    try:
+        status = os.fstat(0) if path == STDIN else os.stat(path)
+    except FileNotFoundError:
+        raise missing_file(path) from None
+    except OSError as error:
+        raise UsageError(f"cannot read {display_name(path)}: {error.strerror}") from None
+    if stat.S_ISDIR(status.st_mode):
+        raise UsageError(f"{path} is a folder", f"name the files in it: {os.path.join(path, '*')}")
+    if path != STDIN and not os.access(path, os.R_OK):
+        raise UsageError(f"cannot read {path}: Permission denied")
+    return status
+
+
+def missing_file(path: str | Path) -> UsageError:
+    folder, name = os.path.split(path)
+    try:
+        neighbours = os.listdir(folder or ".")
+    except OSError:
+        neighbours = []
+    return UsageError(f"{path}: no such file", did_you_mean(name, neighbours, cutoff=0.75))
+
+
+@contextmanager
+def open_text(
+    path: str | Path, encoding: str | None = None, nul_separated: bool = False
+) -> Iterator[TextStream]:
+    """The text of a file, or of standard input for the string "-"."""
+    status_of(path)
+    try:
+        # Unbuffered, so that a read returns what has arrived and holds no lock at exit.
+        source = open(0 if path == STDIN else path, "rb", buffering=0, closefd=path != STDIN)  # noqa: SIM115
+    except OSError as error:
+        raise UsageError(f"cannot read {display_name(path)}: {error.strerror}") from None
+    with source:
+        yield TextStream(source, display_name(path), encoding, nul_separated)
