@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+pytest_plugins = ["tests.fixtures_models"]
+
 DATA = Path(os.environ.get("EDGEGRAM_DATA", Path(__file__).parents[2] / "shared"))
 
 

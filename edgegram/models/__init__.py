@@ -1,0 +1,110 @@
+"""From a model's name to a GGUF file on disk. Only a pull touches the network."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from edgegram import paths
+from edgegram.errors import ModelError
+from edgegram.models.catalog import HUB_FOLDER, HUB_PREFIX, Entry, hub_entry, load_catalog
+from edgegram.models.header import read_header
+from edgegram.suggest import did_you_mean
+
+DEFAULT_MODEL = "smollm2-360m"
+
+ModelName = str | os.PathLike[str] | None
+
+
+def chosen(model: ModelName = None) -> str:
+    """The model that is meant: the argument, else EDGEGRAM_MODEL, else the default."""
+    return os.fspath(model or os.environ.get("EDGEGRAM_MODEL") or DEFAULT_MODEL)
+
+
+def find(model: ModelName = None) -> Entry | Path:
+    """The entry that a name stands for, or the file at a path. A name wins over a file."""
+    name = chosen(model)
+    if name.startswith(HUB_PREFIX):
+        return hub_entry(name)
+    path = Path(os.path.expanduser(name))
+    is_path = isinstance(model, os.PathLike) or path.name != name
+    catalog = {} if is_path else load_catalog()
+    if name.lower() in catalog:
+        return catalog[name.lower()]
+    if os.path.isfile(path):
+        return path
+    if os.path.isdir(path):
+        raise ModelError(f"{name} is a folder, not a GGUF file")
+    if is_path or name.lower().endswith(".gguf"):
+        hint = "a file on the hub is written hf:owner/repo/file.gguf"
+        raise ModelError(f"no model file at {name}", hint if name[0].isalnum() else None)
+    hint = did_you_mean(name.lower(), catalog) or "`edgegram models list` shows the names"
+    raise ModelError(f"no model is named {name!r}", hint)
+
+
+def resolve(model: ModelName = None) -> Path:
+    """The GGUF for a name, a path or `hf:owner/repo/file.gguf`, pulled if this is its first use."""
+    found = find(model)
+    if isinstance(found, Path):
+        return found
+    if found.is_pulled:
+        return found.path
+    from edgegram.models.pull import pull
+
+    return pull(found)
+
+
+def locate(model: ModelName = None) -> Path:
+    """The GGUF of a model that is already here."""
+    found = find(model)
+    if isinstance(found, Path):
+        return found
+    if not found.is_pulled:
+        raise ModelError(
+            f"{found.name} has not been pulled", f"run `edgegram models pull {found.name}`"
+        )
+    return found.path
+
+
+def repair(model: ModelName = None) -> Path:
+    """Like `resolve`, but a copy that was cut short after its pull is pulled again."""
+    path = resolve(model)
+    try:
+        read_header(path)
+    except ModelError:
+        if isinstance(find(model), Path):
+            raise
+        remove(chosen(model))
+    return resolve(model)
+
+
+def known_models() -> list[Entry]:
+    """The named models, then those that were pulled by an `hf:` name."""
+    folder = paths.models_folder() / HUB_FOLDER
+    files = sorted(file.relative_to(folder).as_posix() for file in folder.glob("*/*/**/*.gguf"))
+    return [*load_catalog().values(), *(hub_entry(HUB_PREFIX + file) for file in files)]
+
+
+def remove(model: str) -> int:
+    """Delete a pulled model, with copies made under earlier versions of its entry.
+
+    Returns the bytes freed. A file given by its path is the user's own, and is never deleted.
+    """
+    from edgegram.models.pull import sweep_staging
+
+    entry = find(model)
+    if isinstance(entry, Path):
+        raise ModelError(f"{model} is a path; only models that edgegram pulled are removed")
+    sweep_staging()
+    pattern = entry.path.name if entry.from_hub_name else f"{entry.name}-{'[0-9a-f]' * 8}.gguf"
+    files = list(entry.path.parent.glob(pattern))
+    if not files:
+        raise ModelError(f"{entry.name} has not been pulled")
+    try:
+        freed = sum(file.stat().st_size for file in files)
+        for file in files:
+            file.unlink()
+    except OSError as error:
+        raise ModelError(f"cannot remove {error.filename}: {error.strerror}") from error
+    with suppress(OSError):
+        entry.path.parent.rmdir()
+    return freed

@@ -1,0 +1,138 @@
+"""Read a GGUF's header with the standard library: what the model is, and whether it is all there.
+
+The `gguf` package's reader takes seconds on a large vocabulary; this one skips arrays.
+"""
+
+import math
+import mmap
+import re
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from edgegram.errors import ModelError
+
+_MAGIC = b"GGUF"
+_VERSIONS = (2, 3)
+_DEFAULT_ALIGNMENT = 32
+_STRING, _ARRAY = 8, 9
+_SCALARS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?"}
+_SCALARS |= {10: "Q", 11: "q", 12: "d"}
+_LENGTH = struct.Struct("<Q")
+_KV_VALUE_BYTES = 2  # llama.cpp keeps keys and values as F16
+
+
+@dataclass(frozen=True)
+class Header:
+    metadata: dict[str, Any]
+    """Scalars and strings by key. An array of numbers gives its maximum, of strings its length."""
+    tensor_bytes: dict[str, int]
+
+    def setting(self, key: str, default: int = 0) -> int:
+        """A number that is filed under the architecture's name, such as `block_count`."""
+        value = self.metadata.get(f"{self.metadata.get('general.architecture')}.{key}")
+        return value if isinstance(value, int) else default
+
+    @property
+    def layers(self) -> int:
+        return self.setting("block_count")
+
+    @property
+    def is_text_generator(self) -> bool:
+        has_parts = self.tensor_bytes and self.layers and "tokenizer.ggml.tokens" in self.metadata
+        return bool(
+            has_parts and self.setting("attention.causal", 1) and self.setting("pooling_type") <= 0
+        )
+
+    @property
+    def weight_bytes(self) -> int:
+        return sum(self.tensor_bytes.values())
+
+    @property
+    def layer_bytes(self) -> list[int]:
+        sizes: dict[int, int] = {}
+        for name, size in self.tensor_bytes.items():
+            if block := re.match(r"blk\.(\d+)\.", name):
+                sizes[int(block[1])] = sizes.get(int(block[1]), 0) + size
+        return [size for _, size in sorted(sizes.items())]
+
+    @property
+    def kv_bytes_per_token(self) -> int:
+        heads = self.setting("attention.head_count")
+        head_size = self.setting("embedding_length") // heads if heads else 0
+        width = self.setting("attention.key_length", head_size)
+        width += self.setting("attention.value_length", head_size)
+        kv_heads = self.setting("attention.head_count_kv", heads)
+        return self.layers * kv_heads * width * _KV_VALUE_BYTES
+
+
+def read_header(path: Path) -> Header:
+    """Raises ModelError if the file is unreadable, not a GGUF, or shorter than it says."""
+    try:
+        with path.open("rb") as file:
+            if file.read(len(_MAGIC)) != _MAGIC:
+                raise ModelError(f"{path} is not a GGUF file")
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+                return _Reader(path, data).header()
+    except OSError as error:
+        raise ModelError(f"cannot read {path}: {error.strerror}") from error
+    except (struct.error, OverflowError) as error:
+        raise _truncated(path) from error
+    except (KeyError, TypeError, ZeroDivisionError) as error:
+        raise ModelError(f"{path} is damaged, or too new a kind of GGUF") from error
+
+
+def _truncated(path: Path) -> ModelError:
+    return ModelError(f"{path} is truncated: download or copy it again")
+
+
+class _Reader:
+    def __init__(self, path: Path, data: mmap.mmap) -> None:
+        self.path, self.data, self.at = path, data, len(_MAGIC)
+
+    def header(self) -> Header:
+        version, tensor_count, key_count = self.unpack("IQQ")
+        if version not in _VERSIONS:
+            raise ModelError(f"{self.path} has GGUF version {version}, which cannot be read")
+        metadata = {self.string(): self.value() for _ in range(key_count)}
+        tensors = [self.tensor() for _ in range(tensor_count)]
+        start = self.at + -self.at % metadata.get("general.alignment", _DEFAULT_ALIGNMENT)
+        if any(start + offset + size > len(self.data) for _, offset, size in tensors):
+            raise _truncated(self.path)
+        return Header(metadata, {name: size for name, _, size in tensors})
+
+    def unpack(self, layout: str) -> tuple[Any, ...]:
+        values = struct.unpack_from(f"<{layout}", self.data, self.at)
+        self.at += struct.calcsize(f"<{layout}")
+        return values
+
+    def string(self) -> str:
+        (length,) = self.unpack("Q")
+        return str(self.unpack(f"{length}s")[0], "utf-8", "replace")
+
+    def value(self) -> Any:
+        (kind,) = self.unpack("I")
+        if kind == _STRING:
+            return self.string()
+        if kind != _ARRAY:
+            return self.unpack(_SCALARS[kind])[0]
+        kind, count = self.unpack("IQ")
+        if kind != _STRING:
+            return max(self.unpack(f"{count}{_SCALARS[kind]}"), default=0)
+        data, at, length_at = self.data, self.at, _LENGTH.unpack_from
+        for _ in range(count):
+            at += _LENGTH.size + length_at(data, at)[0]
+        if at > len(data):
+            raise _truncated(self.path)
+        self.at = at
+        return count
+
+    def tensor(self) -> tuple[str, int, int]:
+        from gguf.constants import GGML_QUANT_SIZES
+
+        name = self.string()
+        (rank,) = self.unpack("I")
+        *shape, kind, offset = self.unpack(f"{rank}QIQ")
+        values_per_block, bytes_per_block = GGML_QUANT_SIZES[kind]
+        return name, offset, math.prod(shape) // values_per_block * bytes_per_block

@@ -1,0 +1,123 @@
+"""Bring a model to its place on disk.
+
+Work happens in a staging folder, under a lock that the system frees when its holder dies. The
+finished file is checked, flushed and then renamed, so a model's path never holds part of one.
+"""
+
+import hashlib
+import logging
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import filelock
+
+from edgegram import paths
+from edgegram.errors import ModelError
+from edgegram.models.catalog import COMPANIONS, Entry
+from edgegram.models.header import read_header
+from edgegram.sizes import format_size
+
+log = logging.getLogger("edgegram")
+
+_STAGING = "_staging"
+
+
+def pull(entry: Entry) -> Path:
+    try:
+        with _staging_folder(entry) as staging:
+            # Another process may have finished while this one waited for the lock.
+            if not entry.is_pulled:
+                _install(_build(entry, staging), entry)
+    except OSError as error:
+        raise ModelError(
+            f"cannot store {entry.name} in {paths.models_folder()}: {error.strerror or error}",
+            "EDGEGRAM_HOME moves models to another folder",
+        ) from error
+    return entry.path
+
+
+def sweep_staging() -> None:
+    """Delete what killed pulls left behind. A running pull holds its lock, and is spared."""
+    for folder in (paths.models_folder() / _STAGING).glob("*.partial"):
+        with suppress(OSError), _lock(folder).acquire(timeout=0):
+            shutil.rmtree(folder)
+
+
+def _lock(staging: Path) -> filelock.BaseFileLock:
+    return filelock.FileLock(staging.with_suffix(".lock"))
+
+
+@contextmanager
+def _staging_folder(entry: Entry) -> Iterator[Path]:
+    name = hashlib.sha256(entry.name.encode()).hexdigest()[:16]
+    staging = paths.models_folder() / _STAGING / f"{name}.partial"
+    staging.parent.mkdir(parents=True, exist_ok=True)
+    sweep_staging()
+    lock = _lock(staging)
+    try:
+        lock.acquire(timeout=0)
+    except filelock.Timeout:
+        log.warning("waiting for another process that is pulling %s", entry.name)
+        lock.acquire()
+    try:
+        shutil.rmtree(staging, ignore_errors=True)
+        staging.mkdir()
+        yield staging
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+        lock.release()
+
+
+def _build(entry: Entry, staging: Path) -> Path:
+    from edgegram.models.hub import download
+
+    _check_room(entry, staging)
+    size = f", {format_size(entry.size)}" if entry.size else ""
+    log.warning("downloading %s from %s (once%s)", entry.name, entry.repository, size)
+    if not entry.tested:
+        log.warning("%s is untested with edgegram", entry.name)
+    if not entry.needs_conversion:
+        return download(entry, entry.file, staging, entry.sha256)
+    for companion in COMPANIONS:
+        file = entry.file.removesuffix(Path(entry.file).name) + companion
+        download(entry, file, staging, entry.companions.get(companion))
+    return _convert(entry, download(entry, entry.file, staging, entry.sha256))
+
+
+def _check_room(entry: Entry, staging: Path) -> None:
+    # A conversion holds the checkpoint and its unquantized GGUF at the same time.
+    needed = (entry.size or 0) * (2 if entry.needs_conversion else 1)
+    free = shutil.disk_usage(staging).free
+    if free < needed:
+        raise ModelError(
+            f"pulling {entry.name} needs {format_size(needed)} in {paths.models_folder()}, "
+            f"which has {format_size(free)} free",
+            "free some space, or set EDGEGRAM_HOME to a folder on another disk",
+        )
+
+
+def _convert(entry: Entry, weights: Path) -> Path:
+    from edgegram.llama import quantize
+    from edgegram.models.convert import convert
+
+    log.warning("converting %s to %s (about 20 s for each GB)", entry.name, entry.quantization)
+    plain, quantized = weights.with_name("plain.gguf"), weights.with_name("quantized.gguf")
+    convert(weights, plain, name=entry.name, pre_tokenizer=entry.pre_tokenizer)
+    weights.unlink()
+    quantize(plain, quantized, entry.quantization.upper(), min(os.cpu_count() or 1, 4))
+    return quantized
+
+
+def _install(built: Path, entry: Entry) -> None:
+    try:
+        read_header(built)
+    except ModelError as error:
+        source = f"{entry.repository}/{entry.file}"
+        raise ModelError(error.message.replace(str(built), source)) from error
+    with built.open("rb+") as file:
+        os.fsync(file.fileno())
+    entry.path.parent.mkdir(parents=True, exist_ok=True)
+    os.replace(built, entry.path)

@@ -1,0 +1,148 @@
+"""What this process may really use: cores, memory and video memory."""
+
+import math
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from edgegram.errors import UsageError
+from edgegram.models.header import Header
+
+_ROOT = Path("/")
+# What a GPU back end needs beside weights and the KV cache: its context and compute buffers.
+_VIDEO_RESERVE = 600 * 10**6
+
+
+def usable_threads() -> int:
+    """The threads to run the model on: EDGEGRAM_THREADS, else `usable_cores`."""
+    setting = os.environ.get("EDGEGRAM_THREADS", "").strip()
+    if not setting:
+        return usable_cores()
+    if not re.fullmatch(r"0*[1-9][0-9]{0,3}", setting):
+        raise UsageError(f"EDGEGRAM_THREADS is {setting!r}, which is not a number of threads")
+    return int(setting)
+
+
+def usable_cores() -> int:
+    """Physical cores within the affinity mask and the cgroup's quota.
+
+    llama.cpp's threads spin at barriers, so one thread too many costs more than one too few.
+    """
+    cores = physical_cores()
+    quota = cpu_quota()
+    return cores if quota is None else max(1, min(cores, math.floor(quota)))
+
+
+def physical_cores() -> int:
+    if sys.platform == "darwin":
+        # Efficiency cores would hold the others back.
+        return _sysctl("hw.perflevel0.physicalcpu") or _sysctl("hw.physicalcpu") or 1
+    if not hasattr(os, "sched_getaffinity"):
+        return max(1, (os.cpu_count() or 1) // 2)
+    siblings = {
+        _read(f"sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list") or str(cpu)
+        for cpu in os.sched_getaffinity(0)
+    }
+    return len(siblings)
+
+
+def cpu_quota() -> float | None:
+    """How many CPUs' worth of time the cgroups allow, if they set a limit."""
+    quotas = []
+    for group in _cgroups("cpu"):
+        quota, _, period = _read(group / "cpu.max").partition(" ")
+        quota = quota or _read(group / "cpu.cfs_quota_us")
+        period = period or _read(group / "cpu.cfs_period_us")
+        if quota.isdigit() and period.isdigit():
+            quotas.append(int(quota) / int(period))
+    return min(quotas, default=None)
+
+
+def free_memory() -> int | None:
+    """Bytes that could be taken without swapping, page cache included. None where unknown."""
+    if sys.platform == "darwin":
+        return _darwin_free_memory()
+    available = _field(_read("proc/meminfo"), "MemAvailable:")
+    rooms = [] if available is None else [available * 1024]
+    for group in _cgroups("memory"):
+        limit = _read(group / "memory.max") or _read(group / "memory.limit_in_bytes")
+        used = _read(group / "memory.current") or _read(group / "memory.usage_in_bytes")
+        if limit.isdigit() and used.isdigit():
+            stat = _read(group / "memory.stat")
+            reclaimable = sum(
+                _field(stat, f"total_{pages}") or _field(stat, pages) or 0
+                for pages in ("active_file", "inactive_file")
+            )
+            rooms.append(max(0, int(limit) - max(0, int(used) - reclaimable)))
+    return min(rooms, default=None)
+
+
+def gpu_layers(header: Header, free_video_bytes: int, context_tokens: int) -> int:
+    """llama.cpp's `n_gpu_layers` for as much of the model as fits.
+
+    llama.cpp offloads the output layer first and then blocks from the last, each with its share
+    of the KV cache.
+    """
+    kv_share = header.kv_bytes_per_token * context_tokens // max(1, header.layers)
+    sizes = header.tensor_bytes
+    output = sizes.get("output.weight") or sizes.get("token_embd.weight", 0)
+    room = free_video_bytes - _VIDEO_RESERVE
+    costs = [output, *(size + kv_share for size in reversed(header.layer_bytes))]
+    for layers, cost in enumerate(costs):
+        room -= cost
+        if room < 0:
+            return layers
+    return len(costs)
+
+
+def cpu_name() -> str:
+    if sys.platform == "darwin":
+        return _run("sysctl", "-n", "machdep.cpu.brand_string")
+    match = re.search(r"^(?:model name|Model)\s*:\s*(.+)", _read("proc/cpuinfo"), re.MULTILINE)
+    return match[1] if match else ""
+
+
+def _cgroups(controller: str) -> Iterator[Path]:
+    """This process's cgroup and those above it, in version 1 or 2: any of them may set a limit."""
+    for line in _read("proc/self/cgroup").splitlines():
+        _, controllers, name = line.split(":", 2)
+        if controllers and controller not in controllers.split(","):
+            continue
+        mount = Path("sys/fs/cgroup", controller if controllers else "")
+        group = Path(name.lstrip("/"))
+        yield from (mount / level for level in (group, *group.parents))
+
+
+def _read(path: str | Path) -> str:
+    try:
+        return (_ROOT / path).read_text(errors="replace").strip()
+    except OSError:
+        return ""
+
+
+def _field(table: str, name: str) -> int | None:
+    match = re.search(rf"^{re.escape(name)}\s+(\d+)", table, re.MULTILINE)
+    return int(match[1]) if match else None
+
+
+def _run(*command: str) -> str:
+    try:
+        return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
+    except OSError:
+        return ""
+
+
+def _sysctl(name: str) -> int | None:
+    value = _run("sysctl", "-n", name)
+    return int(value) if value.isdigit() else None
+
+
+def _darwin_free_memory() -> int | None:
+    table = _run("vm_stat")
+    pages = sum(
+        _field(table, f"Pages {kind}:") or 0 for kind in ("free", "inactive", "speculative")
+    )
+    return pages * os.sysconf("SC_PAGE_SIZE") or None
