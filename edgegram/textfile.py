@@ -53,17 +53,18 @@ def read_data(path: str | Path) -> Any:
     return parse_json(text, str(path))
 
 
-def parse_json(text: str, name: str) -> Any:
+def parse_json(text: str, name: str, first_line: int = 1) -> Any:
     """Strict JSON: a repeated key or a number that is not finite is an error."""
     try:
         return json.loads(
             text, object_pairs_hook=unique_keys, parse_float=_finite, parse_constant=_finite
         )
     except json.JSONDecodeError as error:
-        where = f"{name}:{error.lineno}:{error.colno}"
+        where = f"{name}:{first_line + error.lineno - 1}:{error.colno}"
         raise UsageError(f"{where}: {json_fault(error)}", json_hint(error)) from None
     except ValueError as error:
-        raise UsageError(f"{name}: {error}") from None
+        where = name if "\n" in text else f"{name}:{first_line}"
+        raise UsageError(f"{where}: {error}") from None
     except RecursionError:
         raise UsageError(f"{name} is nested too deeply") from None
 

@@ -110,13 +110,17 @@ def run(arguments: list[str]) -> int:
         return CLOSED_PIPE
     except OSError as error:
         _drop_unwritten_output()
-        terminal.report(": ".join(map(str, filter(None, [error.filename, error.strerror or error]))))
+        terminal.report(
+            ": ".join(map(str, filter(None, [error.filename, error.strerror or error])))
+        )
     except MemoryError:
         terminal.report("out of memory", "try a smaller model, --ctx or --batch")
     except Exception as error:
         if logging.getLogger("edgegram").isEnabledFor(logging.DEBUG):
             raise
-        terminal.report(f"{error!r}", "this is a bug in edgegram; --verbose shows where it happened")
+        terminal.report(
+            f"{error!r}", "this is a bug in edgegram; --verbose shows where it happened"
+        )
     return UNUSABLE
 
 

@@ -49,7 +49,9 @@ def help_sections(command: Any, ctx: Any) -> dict[str, list[tuple[str, str]]]:
     for parameter in command.get_params(ctx):
         if row := parameter.get_help_record(ctx):
             plain = "Arguments" if parameter.param_type_name == "argument" else "Options"
-            sections.setdefault(getattr(parameter, "rich_help_panel", None) or plain, []).append(row)
+            sections.setdefault(getattr(parameter, "rich_help_panel", None) or plain, []).append(
+                row
+            )
     return sections
 
 

@@ -4,20 +4,17 @@ import io
 import logging
 import os
 import sys
-from functools import cache
-from typing import TYPE_CHECKING, TextIO
+from contextlib import suppress
+from typing import TextIO
 
 from edgegram.records.jsontext import printable
-
-if TYPE_CHECKING:
-    from rich.console import Console
-
-__all__ = ["is_quiet", "notice_console", "printable", "report", "set_up", "wants_colour"]
 
 log = logging.getLogger("edgegram")
 
 _LABELS = {logging.DEBUG: "debug", logging.WARNING: "notice", logging.ERROR: "error"}
 _LABEL_COLOURS = {"debug": "2", "notice": "1;33", "error": "1;31", "hint": "1;36"}
+
+_status_shown = False
 
 
 def set_up() -> None:
@@ -39,19 +36,6 @@ def wants_colour(stream: TextIO | None) -> bool:
     return stream is not None and stream.isatty() and not plain
 
 
-@cache
-def notice_console() -> "Console":
-    from rich.console import Console
-
-    return Console(
-        stderr=True,
-        markup=False,
-        highlight=False,
-        emoji=False,
-        color_system="auto" if wants_colour(sys.stderr) else None,
-    )
-
-
 def report(message: str, hint: str | None = None) -> None:
     """Print an error, also under -q."""
     say("error", message)
@@ -64,9 +48,31 @@ def say(label: str | None, message: str) -> None:
         label = f"\x1b[{_LABEL_COLOURS[label]}m{label}:\x1b[0m "
     elif label:
         label += ": "
-    if sys.stderr is not None:
-        sys.stderr.write(f"{label or ''}{printable(message)}\n")
-        sys.stderr.flush()
+    write_line(f"{label or ''}{printable(message)}")
+
+
+def write_line(line: str) -> None:
+    """Write text that is already safe for a terminal."""
+    show_status("")
+    _write(line + "\n")
+
+
+def show_status(line: str) -> None:
+    """Replace the unfinished last line of the terminal; "" removes it."""
+    global _status_shown
+    if line:
+        line = line[: (os.get_terminal_size(2).columns or 80) - 1]
+    if line or _status_shown:
+        _write(f"\r\x1b[K{line}")
+    _status_shown = bool(line)
+
+
+def _write(text: str) -> None:
+    # A night's job should not die of its log: a closed terminal, say.
+    with suppress(OSError):
+        if sys.stderr is not None:
+            sys.stderr.write(text)
+            sys.stderr.flush()
 
 
 class _Handler(logging.Handler):

@@ -1,0 +1,92 @@
+"""`edgegram generate`."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from edgegram.cli import signals, terminal
+from edgegram.cli.command import command, new_app
+from edgegram.cli.constraints import ConstraintOptions
+from edgegram.cli.inputs import announce_keyboard_input
+from edgegram.cli.job import CUT_SHORT, print_stats
+from edgegram.cli.options import AllowCut, RuntimeOptions, SamplingOptions, Stats, as_text, option
+from edgegram.errors import RecordError, UsageError
+from edgegram.records.jsontext import printable
+from edgegram.records.sink import Sink
+from edgegram.records.source import Reading, Source
+from edgegram.textfile import plain_newlines
+from edgegram.textstream import STDIN
+
+app = new_app()
+
+
+@command(
+    app,
+    examples=[
+        'edgegram generate "Is the sea salty?" --choice yes,no',
+        'edgegram generate "Count the users in Oslo" --grammar sql-select',
+        "git diff | edgegram generate 'Describe this change' --regex '(feat|fix): [a-z ]{5,60}'",
+    ],
+)
+def generate(
+    *,
+    prompt: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[PROMPT]", callback=as_text, help="Standard input is appended to it."
+        ),
+    ] = None,
+    constraint: ConstraintOptions,
+    system: Annotated[
+        str | None,
+        option(None, "--system", metavar="TEXT", callback=as_text, help="A system message."),
+    ] = None,
+    runtime: RuntimeOptions,
+    stats: Stats = False,
+    sampling: SamplingOptions,
+    allow_cut: AllowCut = False,
+) -> int:
+    """Stream text that matches a grammar, a schema, a regex or one of some choices."""
+    from edgegram.tasks.generate import generate
+
+    grammar = constraint.load(narrow=True)
+    choices, settings = sampling.sampling(), runtime.settings()
+    text = _with_standard_input(prompt)
+    sink = Sink()
+
+    def write(piece: str) -> None:
+        with signals.held_back():
+            sink.write((printable(piece) if sink.is_terminal else piece).encode())
+
+    generation = generate(
+        text,
+        grammar,
+        model=runtime.model,
+        system=system,
+        sampling=choices,
+        settings=settings,
+        on_text=write,
+    )
+    if not generation.text.endswith("\n"):
+        write("\n")
+    if stats:
+        print_stats(generation.stats)
+    if generation.finish == "budget" and not allow_cut:
+        terminal.report(CUT_SHORT.message, CUT_SHORT.hint)
+        return 1
+    return 0
+
+
+def _with_standard_input(prompt: str | None) -> str:
+    parts = [prompt] if prompt and prompt != STDIN else []
+    if not (parts and (os.isatty(0) or sys.stdin is None)):
+        announce_keyboard_input([STDIN], "the prompt")
+        for record in Source([STDIN], Reading()):
+            if record.error:
+                raise RecordError(f"{record.file}: {record.error.message}")
+            parts.append(plain_newlines(record.text).rstrip("\n"))
+    if not parts:
+        raise UsageError("there is no prompt", "give one as an argument, or on standard input")
+    return "\n\n".join(parts)

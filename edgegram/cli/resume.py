@@ -1,0 +1,52 @@
+"""What makes two runs the same job, for --resume."""
+
+import hashlib
+import json
+import os
+from dataclasses import asdict, is_dataclass
+from typing import TYPE_CHECKING, Any
+
+from edgegram.cli.outputs import OutputOptions
+from edgegram.errors import UsageError
+from edgegram.records.journal import Journal, model_digest
+from edgegram.records.sink import Sink
+from edgegram.records.source import Source
+
+if TYPE_CHECKING:
+    from edgegram.cli.job import Work
+
+
+def open_journal(
+    sink: Sink, work: "Work", source: Source, options: OutputOptions, is_empty: bool
+) -> Journal | None:
+    """Every job from files to a file keeps one, as nobody plans to be interrupted."""
+    from edgegram.models import resolve
+
+    if not (sink.path and sink.is_own_file and source.is_rereadable):
+        if options.resume:
+            raise UsageError(f"--resume needs a regular file, which {sink.name} is not")
+        return None
+    if not options.resume and not os.access(os.path.dirname(sink.path) or ".", os.W_OK):
+        return None
+    # Threads, batch size and what stderr shows may change between the runs.
+    asked = {key: value for key, value in work.keywords.items() if key not in ("model", "settings")}
+    written = [options.format_name(), options.details, options.keep and source.paths, work.many]
+    journal = Journal(
+        sink.path,
+        {
+            "input": source.digest(),
+            "schema": _digest(work.schema),
+            "model": "" if is_empty else model_digest(resolve(work.keywords["model"])),
+            "options": _digest([asked, written, source.reading]),
+        },
+    )
+    if options.resume:
+        journal.recover()
+    return journal
+
+
+def _digest(value: Any) -> str:
+    def plain(item: Any) -> Any:
+        return asdict(item) if is_dataclass(item) and not isinstance(item, type) else str(item)
+
+    return hashlib.sha256(json.dumps(value, default=plain).encode()).hexdigest()
