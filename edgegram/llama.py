@@ -23,7 +23,7 @@ _c: Any = llama_cpp
 VERSION: str = llama_cpp.__version__
 _LOG_LEVEL_ERROR = 4
 _DEVICE_GPU, _DEVICE_INTEGRATED_GPU = 1, 2
-_DECODE_ABORTED = 2
+_NO_FREE_CELL, _ABORTED = 1, 2
 
 _log = logging.getLogger("edgegram")
 _errors: list[str] = []
@@ -45,8 +45,8 @@ class Entry(NamedTuple):
     wants_logits: bool
 
 
-class Aborted(Exception):
-    """A pass was stopped from another thread."""
+class CacheFull(Exception):
+    """The KV cache has too few free cells for a pass, and is unchanged."""
 
 
 def read_tokens(path: Path | str) -> tuple[list[bytes], list[int], list[int]]:
@@ -99,7 +99,7 @@ class Weights:
     """A loaded GGUF file. It is immutable, so threads may share it."""
 
     def __init__(self, path: Path | str, *, vocab_only: bool = False, gpu_layers: int = 0) -> None:
-        _check_magic(Path(path))
+        file_size(Path(path))
         params = _c.llama_model_default_params()
         params.vocab_only, params.n_gpu_layers = vocab_only, gpu_layers
         no_devices = (ctypes.c_void_p * 1)()
@@ -137,6 +137,19 @@ class Weights:
         """False for recurrent and hybrid models, whose state is not a list of tokens."""
         handle = self.handle
         return not (_c.llama_model_is_recurrent(handle) or _c.llama_model_is_hybrid(handle))
+
+    @property
+    def trained_context(self) -> int:
+        return int(_c.llama_model_n_ctx_train(self.handle))
+
+    @property
+    def cell_bytes(self) -> int:
+        """What one token takes in the KV cache, whose numbers have two bytes each."""
+        usual = _c.llama_model_n_embd(self.handle) // max(1, _c.llama_model_n_head(self.handle))
+        sizes = (self.setting(f"attention.{part}_length") or "" for part in ("key", "value"))
+        width = sum(int(size) if size.isdigit() else usual for size in sizes)
+        heads = _c.llama_model_n_head_kv(self.handle)
+        return int(2 * width * heads * _c.llama_model_n_layer(self.handle))
 
     def metadata(self, key: str) -> str | None:
         size = _c.llama_model_meta_val_str(self.handle, key.encode(), None, 0)
@@ -181,18 +194,13 @@ class Context:
         cells: int,
         slots: int,
         pass_tokens: int,
-        logit_rows: int,
         threads: int,
-        flash_attention: bool | None,
     ) -> None:
         params = _c.llama_context_default_params()
         params.n_ctx, params.n_seq_max, params.kv_unified = cells, slots, True
         params.n_batch = params.n_ubatch = pass_tokens
-        params.n_outputs_max = logit_rows
         params.n_threads = params.n_threads_batch = threads
         params.swa_full = True  # Or a sliding window would drop cells that a prefix shares.
-        if flash_attention is not None:
-            params.flash_attn_type = int(flash_attention)
         _start()
         self._weights = weights
         self._handle = _c.llama_init_from_model(weights.handle, params)
@@ -213,6 +221,10 @@ class Context:
         callback = ctypes.cast(libc.strlen, _c.ggml_abort_callback)
         _c.llama_set_abort_callback(self._handle, callback, self._abort_flag)
 
+    @property
+    def is_open(self) -> bool:
+        return bool(self.close.alive)
+
     def abort(self) -> None:
         """Stop the running pass and all later ones. Any thread may call this."""
         self._abort_flag.value = b"!"
@@ -230,8 +242,10 @@ class Context:
             if entry.wants_logits:
                 _c.llama_batch_ext_set_output_logits(batch, index, True)
         code = _c.llama_process(self._handle, _c.LLAMA_PROCESS_TYPE_DECODE, batch)
-        if code == _DECODE_ABORTED:
-            raise Aborted
+        if code == _NO_FREE_CELL:
+            raise CacheFull
+        if code == _ABORTED:
+            raise ModelError("the model has been closed")
         if code:
             raise ModelError(f"llama.cpp failed to run the model (code {code})", "try --verbose")
 
@@ -283,14 +297,16 @@ def _free_context(handle: int, batch: int, _outlives_the_context: Weights) -> No
     _c.llama_free(handle)
 
 
-def _check_magic(path: Path) -> None:
+def file_size(path: Path) -> int:
+    """The size of a GGUF file. Raises ModelError for anything else."""
     try:
         with path.open("rb") as file:
-            magic = file.read(4)
+            magic, size = file.read(4), os.fstat(file.fileno()).st_size
     except OSError as error:
         raise ModelError(f"cannot read the model {path}: {error.strerror}") from None
     if magic != b"GGUF":
         raise ModelError(f"{path} is not a GGUF file")
+    return size
 
 
 def _load_error(path: Path | str, errors: list[str]) -> ModelError:
@@ -299,7 +315,7 @@ def _load_error(path: Path | str, errors: list[str]) -> ModelError:
         return ModelError(f"{path} is truncated or damaged: download it again")
     if "alloc" in said or "mmap failed" in said:
         return ModelError(f"{path} is too large for the free memory")
-    if "missing tensor" in said or "CLIP" in said:
+    if "'token_embd.weight' not found" in said or "CLIP" in said:
         return ModelError(f"{path} is not a text generator: it lacks the weights of one")
     cause = errors[0].split(": ", 1)[-1] if errors else "llama.cpp gave no cause"
     return ModelError(f"cannot load {path}: {cause}")

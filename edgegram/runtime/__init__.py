@@ -1,0 +1,1 @@
+"""Turns prompts and matchers into tokens: model, sampler, batching and prefix cache."""

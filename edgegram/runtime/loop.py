@@ -1,0 +1,154 @@
+"""The one decode loop: schedule, run a pass, hand out the logits.
+
+It runs in a thread of its own, which lives only while there is work. Callers therefore wait in
+Python, where Ctrl-C reaches them, and may add or cancel jobs at any time.
+"""
+
+import atexit
+import threading
+import time
+import weakref
+from concurrent.futures import Future
+
+import numpy as np
+
+from edgegram.errors import ModelError
+from edgegram.llama import CacheFull, Entry
+from edgegram.runtime.draft import NO_DRAFT
+from edgegram.runtime.model import Model
+from edgegram.runtime.requests import Job, Result
+from edgegram.runtime.scheduler import Feed, Scheduler
+from edgegram.runtime.sequence import Sequence
+from edgegram.runtime.slots import Slots
+from edgegram.runtime.tokenizer import common_length
+from edgegram.runtime.writer import Writer
+
+_LOOPS: "weakref.WeakSet[Loop]" = weakref.WeakSet()
+
+
+class Loop:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._slots = Slots(model, model.__dict__.pop("first_context"))
+        self.scheduler = Scheduler(model, self._slots)
+        self._lock = threading.Lock()
+        self._thread: threading.Thread | None = None
+        self._is_closed = False
+        _LOOPS.add(self)
+
+    def add(self, job: Job[Result], prefix: list[int], persist: bool) -> "Future[Result]":
+        sequence = Sequence(self._model, job, prefix, persist)
+        with self._lock:
+            if self._is_closed:
+                raise ModelError("the model has been closed")
+            self.scheduler.waiting.append(sequence)
+            if self._thread is None or not self._thread.is_alive():
+                self._thread = threading.Thread(target=self._run, name="edgegram", daemon=True)
+                self._thread.start()
+        return sequence.ticket
+
+    def stop(self) -> None:
+        """Fail every job, even in the middle of a pass, and wait for the thread."""
+        with self._lock:
+            self._is_closed = True
+            thread = self._thread
+        self._slots.context.abort()
+        if thread is not None and thread is not threading.current_thread():
+            thread.join()
+
+    def close(self) -> None:
+        self.stop()
+        if self._thread is None:
+            self._slots.context.close()
+
+    def _run(self) -> None:
+        scheduler = self.scheduler
+        while True:
+            with self._lock:
+                if not (scheduler.waiting or scheduler.running):
+                    self._thread = None
+                    return
+            try:
+                if self._is_closed:
+                    raise ModelError("the model has been closed")
+                self._step()
+            except Exception as error:
+                self._fail_all(error)
+            scheduler.retire()
+
+    def _fail_all(self, error: Exception) -> None:
+        scheduler = self.scheduler
+        while scheduler.waiting:
+            scheduler.waiting.popleft().fail(error)
+        for sequence in scheduler.running:
+            sequence.fail(error)
+        if self._slots.context.is_open:
+            self._slots.clear()
+        else:
+            self._is_closed = True
+
+    def _step(self) -> None:
+        feeds = self.scheduler.plan()
+        if not feeds:
+            return
+        entries = [feed.entries() for feed in feeds]
+        try:
+            self._run_pass(feeds, [entry for part in entries for entry in part])
+        except CacheFull:
+            for feed in feeds:
+                feed.sequence.draft = NO_DRAFT
+            if not self.scheduler.make_room():
+                feeds[0].sequence.fail(ModelError("not enough memory for the KV cache"))
+            return
+        index = 0
+        for feed, part in zip(feeds, entries, strict=True):
+            rows = {
+                entry.position: self._slots.context.logits(index + offset)
+                for offset, entry in enumerate(part)
+                if entry.wants_logits
+            }
+            index += len(part)
+            self._hand_out(feed, rows)
+
+    def _run_pass(self, feeds: list[Feed], entries: list[Entry]) -> None:
+        context, stats = self._slots.context, self._model.stats
+        started = time.perf_counter()
+        context.start_pass(entries)
+        computing = time.perf_counter()
+        prompt_tokens = 0
+        for sequence, tokens in feeds:
+            fed = sequence.slot.tokens
+            prompt_tokens += min(len(tokens), max(0, sequence.task.prompt_length - len(fed)))
+            fed += tokens
+            if sequence.unfed <= 0:
+                sequence.prepare()
+        preparing = time.perf_counter() - computing
+        context.finish_pass()
+        seconds = time.perf_counter() - started - preparing
+        stats.constraint_seconds += preparing
+        stats.prompt_seconds += seconds * prompt_tokens / len(entries)
+        stats.decode_seconds += seconds * (1 - prompt_tokens / len(entries))
+        stats.prompt_tokens += prompt_tokens
+        stats.passes += 1
+
+    def _hand_out(self, feed: Feed, rows: dict[int, np.ndarray]) -> None:
+        sequence, stats = feed.sequence, self._model.stats
+        task, draft, sequence.draft = sequence.task, sequence.draft, NO_DRAFT
+        self.scheduler.keep_prefix(sequence)
+        before_draft = len(task.tokens)
+        standing = sequence.advance(rows)
+        if draft.tokens:
+            self.scheduler.drafter.learn(draft, task.tokens)
+            stats.drafted_tokens += len(draft.tokens)
+            stats.kept_draft_tokens += common_length(draft.tokens, task.tokens[before_draft:])
+        if isinstance(task, Writer) and task.reply is not None:
+            self.scheduler.drafter.remember(task.reply.tokens)
+        self._slots.truncate(sequence.slot, standing)
+        sequence.counted = len(sequence.slot.tokens)
+
+
+@atexit.register
+def _stop_all() -> None:
+    # llama.cpp must not be computing while the process takes its libraries down.
+    for loop in list(_LOOPS):
+        loop.stop()

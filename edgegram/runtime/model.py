@@ -1,0 +1,176 @@
+"""A model that is ready to run: weights, vocabulary, template, and sizes that fit the machine."""
+
+import logging
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from edgegram import llama
+from edgegram.errors import ModelError
+from edgegram.runtime import hardware
+from edgegram.runtime.options import Settings, Techniques
+from edgegram.runtime.stats import Stats
+from edgegram.sizes import format_size
+
+if TYPE_CHECKING:
+    from edgegram.mask.vocabulary import Vocabulary
+
+# The cache starts at this size, which holds most single records, and grows as jobs need it.
+FIRST_CELLS = 1024
+_FEWEST_CELLS = 512
+_CELL_STEP = 256
+# Attention over a context this long already costs a small model more than its weights do.
+_USUAL_MOST_CELLS = 16384
+_USUAL_BATCH = 16
+_IDLE_SLOTS = 32
+# llama.cpp's CPU attention works on tiles of 64 tokens; a GPU needs far more to be busy.
+_CPU_PASS_TOKENS, _GPU_PASS_TOKENS = 64, 512
+# The fixed cost of a pass, in tokens that ride along with it.
+_CPU_PASS_COST, _GPU_PASS_COST = 2.2, 24.0
+
+_log = logging.getLogger("edgegram")
+
+
+class Model:
+    def __init__(self, path: Path, settings: Settings, techniques: Techniques) -> None:
+        started = time.perf_counter()
+        self.path, self.techniques, self.stats = path, techniques, Stats()
+        self._settings = settings
+        self.threads = settings.threads or hardware.usable_threads()
+        # llama.cpp loads without the GIL, so Python's share of the start runs beside it.
+        with ThreadPoolExecutor(1, "edgegram-load") as pool:
+            loading = pool.submit(self._load)
+            try:
+                self.vocab = _load_vocabulary(path)
+            finally:
+                self.first_context = loading.result()
+        from edgegram.runtime.chat import Chat
+        from edgegram.runtime.forcing import Forcing
+        from edgegram.runtime.tokenizer import Tokenizer
+
+        self.tokenizer = Tokenizer(self.weights, self.vocab.kinds)
+        self.forcing = Forcing(self.tokenizer, self.vocab)
+        template = self.weights.metadata("tokenizer.chat_template")
+        self.chat = Chat(template, self.tokenizer, self.weights.eos, path.name)
+        self.end_tokens = frozenset(map(int, self.vocab.end_tokens))
+        self.scratch = np.empty(len(self.vocab), np.float32)
+        self.stats.load_seconds = time.perf_counter() - started
+
+    @cached_property
+    def free_mask(self) -> np.ndarray:
+        """What text under no grammar may hold: every token of text, and the end tokens."""
+        from edgegram.runtime.tokenizer import CONTROL, UNKNOWN, UNUSED
+
+        allowed = np.zeros(32 * self.vocab.mask_words, bool)
+        allowed[: len(self.vocab)] = self.vocab.kinds & (CONTROL | UNKNOWN | UNUSED) == 0
+        allowed[list(self.end_tokens)] = True
+        return np.packbits(allowed, bitorder="little").view("<u4").astype(np.uint32)
+
+    @cached_property
+    def state_key(self) -> str:
+        """All that a sequence's KV state depends on, beside its tokens."""
+        status = self.path.stat()
+        file = self.path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return repr((file, llama.VERSION, llama.system_info(), self.gpu_layers, self.pass_tokens))
+
+    def new_context(self, cells: int, at_least: int = 0) -> llama.Context:
+        """A cache of `cells` or as many as may be. If memory is short, `at_least` will do."""
+        cells = min(cells + -cells % _CELL_STEP, self.most_cells)
+        try:
+            context = llama.Context(
+                self.weights,
+                cells=cells,
+                slots=self.slot_count,
+                pass_tokens=self.pass_tokens,
+                threads=self.threads,
+            )
+        except ModelError:
+            if not 0 < at_least < cells:
+                raise
+            self.most_cells = at_least
+            self.context_size = min(self.context_size, at_least)
+            return self.new_context(at_least)
+        self.stats.cache_bytes = max(self.stats.cache_bytes, context.cells * self._cell_bytes)
+        return context
+
+    def _load(self) -> llama.Context:
+        free = hardware.free_memory()
+        self.gpu_layers = self._choose_gpu_layers()
+        if self.gpu_layers:
+            try:
+                return self._load_with(free)
+            except ModelError as error:
+                self.__dict__.pop("weights", None)
+                self.gpu_layers = 0
+                context = self._load_with(free)
+                _log.warning("running on the CPU, as the GPU failed: %s", error.message)
+                return context
+        return self._load_with(free)
+
+    def _load_with(self, free: int | None) -> llama.Context:
+        size = llama.file_size(self.path)
+        if free is not None and not self.gpu_layers and size + hardware.PROCESS_MEMORY > free:
+            raise self._too_large(size + hardware.PROCESS_MEMORY, free)
+        self.weights = llama.Weights(self.path, gpu_layers=self.gpu_layers)
+        if not self.weights.generates_text:
+            raise ModelError(f"{self.path} is not a text generator")
+        self.can_roll_back = self.weights.can_roll_back
+        self.batch = (self._settings.batch or _USUAL_BATCH) if self.can_roll_back else 1
+        self.slot_count = self.batch + _IDLE_SLOTS if self.can_roll_back else 1
+        self.pass_tokens = _GPU_PASS_TOKENS if self.gpu_layers else _CPU_PASS_TOKENS
+        self.pass_tokens = max(self.pass_tokens, self.slot_count + -self.slot_count % 64)
+        self.pass_cost = _GPU_PASS_COST if self.gpu_layers else _CPU_PASS_COST
+        self._size_context(size, None if self.gpu_layers else free)
+        return self.new_context(FIRST_CELLS)
+
+    def _size_context(self, size: int, free: int | None) -> None:
+        self.trained_context = self.weights.trained_context
+        self._cell_bytes = self.weights.cell_bytes
+        asked = self._settings.ctx
+        self.most_cells = asked or _USUAL_MOST_CELLS
+        if free is not None and self._cell_bytes:
+            fixed = size + hardware.PROCESS_MEMORY
+            fitting = (free - fixed) // self._cell_bytes
+            if fitting < (asked or _FEWEST_CELLS):
+                raise self._too_large(fixed + (asked or _FEWEST_CELLS) * self._cell_bytes, free)
+            # While the cache grows, a copy of the old one lives beside it.
+            usable = max(_FEWEST_CELLS, fitting * 3 // 5 // _CELL_STEP * _CELL_STEP)
+            self.most_cells = asked or min(self.most_cells, usable)
+        self.context_size = min(self.most_cells, self.trained_context or self.most_cells)
+
+    def _too_large(self, needed: int, free: int) -> ModelError:
+        with_context = f" with --ctx {self._settings.ctx}" if self._settings.ctx else ""
+        return ModelError(
+            f"{self.path} is too large for this machine's memory: it needs "
+            f"{format_size(needed)}{with_context}, and {format_size(free)} is free"
+        )
+
+    def _choose_gpu_layers(self) -> int:
+        asked = self._settings.gpu_layers
+        gpus = llama.gpus() if asked != 0 else []
+        if not gpus:
+            if asked:
+                _log.warning("running on the CPU: this build of llama-cpp-python finds no GPU")
+            return 0
+        if asked is not None:
+            return asked
+        from edgegram.models.header import read_header
+
+        free = sum(gpu.free_bytes for gpu in gpus)
+        layers = hardware.gpu_layers(read_header(self.path), free, self._settings.ctx or 4096)
+        if not layers:
+            _log.warning("running on the CPU: only %s of video memory is free", format_size(free))
+        return layers
+
+
+def _load_vocabulary(path: Path) -> "Vocabulary":
+    from edgegram.mask.vocabulary import Vocabulary
+    from edgegram.runtime import sampler
+
+    vocab = Vocabulary.from_gguf(path)
+    sampler.load_kernels()
+    return vocab

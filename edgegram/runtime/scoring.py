@@ -1,0 +1,46 @@
+"""Scores whole continuations of a prompt, as a part of a job."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from edgegram.runtime.requests import Job, Look
+
+
+def log_softmax(logits: np.ndarray) -> np.ndarray:
+    shifted = logits - logits.max(axis=-1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+
+
+def score(
+    prompt: Sequence[int], continuations: Sequence[Sequence[int]], margin: float = math.inf
+) -> Job[list[list[float]]]:
+    """The log-probability of each token of each continuation, in the order given.
+
+    The likeliest is read first, and what it shares with others is read once. A continuation that
+    has already fallen `margin` nats behind the best whole one is left short.
+    """
+    scores: list[list[float]] = [[] for _ in continuations]
+    unfinished = [index for index, tokens in enumerate(continuations) if tokens]
+    best = -math.inf
+    while unfinished:
+        leader = max(unfinished, key=lambda index: sum(scores[index]))
+        if sum(scores[leader]) < best - margin:
+            break
+        known, path = len(scores[leader]), list(continuations[leader])
+        if not known:
+            # Read no further than the first fork, until there are scores to choose by.
+            while any(list(continuations[i][: len(path) - 1]) != path[:-1] for i in unfinished):
+                path.pop()
+        rows = log_softmax((yield Look([*prompt, *path[:-1]], last=len(path) - known)))
+        for index in unfinished:
+            tokens, found = continuations[index], scores[index]
+            while known <= (at := len(found)) < min(len(tokens), len(path)):
+                if list(tokens[:at]) != path[:at]:
+                    break
+                found.append(float(rows[at - known, tokens[at]]))
+            if len(found) == len(tokens):
+                best = max(best, sum(found))
+        unfinished = [i for i in unfinished if len(scores[i]) < len(continuations[i])]
+    return scores

@@ -1,0 +1,139 @@
+"""The KV cache as slots of tokens, which share the cells of what they begin with.
+
+Invariant: a slot's `tokens` are exactly what llama.cpp holds for it. A slot that no job holds is
+idle, and keeps its tokens for whoever begins the same way until its room is needed.
+"""
+
+from dataclasses import dataclass, field
+
+from edgegram.llama import Context
+from edgegram.runtime.model import Model
+from edgegram.runtime.prefix_file import PrefixFile
+from edgegram.runtime.tokenizer import common_length
+
+# Evaluating fewer tokens takes about as long as reading their file.
+_SHORTEST_SAVED = 16
+# The cache grows to keep this many tokens of idle prefixes; past it, the stalest go.
+_KEPT_PREFIX_TOKENS = 4096
+
+
+@dataclass(eq=False)
+class Slot:
+    number: int
+    tokens: list[int] = field(default_factory=list)
+    is_prefix: bool = False
+
+
+class Slots:
+    def __init__(self, model: Model, context: Context) -> None:
+        self._model = model
+        self.context = context
+        self._all = [Slot(number) for number in range(model.slot_count)]
+        self._idle = list(self._all)  # The one used longest ago is first.
+        self.shares = model.techniques.prefix_reuse and model.can_roll_back
+
+    def acquire(self) -> Slot:
+        """An empty slot, at the cost of the least valuable idle one."""
+        slot = min(self._idle, key=lambda slot: (slot.is_prefix, bool(slot.tokens)))
+        self._idle.remove(slot)
+        self.truncate(slot, 0)
+        return slot
+
+    def release(self, slot: Slot) -> None:
+        self._idle.append(slot)
+
+    def truncate(self, slot: Slot, length: int) -> None:
+        if length < len(slot.tokens):
+            if not self.context.truncate(slot.number, length):
+                length = 0  # A recurrent state cannot go back, only start again.
+                self.context.truncate(slot.number, 0)
+            del slot.tokens[length:]
+            slot.is_prefix = False
+
+    def reuse(self, slot: Slot, tokens: list[int], most: int) -> None:
+        """Let `slot` begin with as many of `tokens` as any slot holds, up to `most`."""
+        best, length = slot, len(slot.tokens)
+        for other in self._all if self.shares else ():
+            # One comparison rules out most slots.
+            could_win = length < min(most, len(other.tokens))
+            if could_win and other.tokens[length] == tokens[length]:
+                common = min(common_length(other.tokens, tokens), most)
+                if common > length:
+                    best, length = other, common
+        if best is not slot:
+            self.truncate(slot, 0)
+            self._share(best, slot, length)
+
+    def holds_prefix(self, prefix: list[int]) -> bool:
+        """Whether `prefix` needs no keeping: it is kept already, or cannot be."""
+        for slot in self._idle:
+            if slot.is_prefix and slot.tokens == prefix:
+                self._idle.remove(slot)
+                self._idle.append(slot)
+                return True
+        return not (self.shares and prefix)
+
+    def keep_prefix(self, source: Slot, prefix: list[int], persist: bool) -> None:
+        """Keep `prefix`, which `source` begins with, beyond the job that holds `source`."""
+        slot = self.acquire()
+        self._share(source, slot, len(prefix))
+        slot.is_prefix = True
+        self.release(slot)
+        if persist and (file := self._file(prefix)):
+            file.write(self.context.save(slot.number))
+
+    def load_prefix(self, prefix: list[int]) -> bool:
+        file = self._file(prefix)
+        state = file.read() if file else None
+        if state is None:
+            return False
+        slot = self.acquire()
+        try:
+            while not self.context.restore(state, slot.number):
+                self.context.truncate(slot.number, 0)
+                # With room to spare, the state itself is at fault.
+                held = sum(len(other.tokens) for other in self._all) + len(prefix)
+                if held <= self.context.cells or not self.make_room(len(prefix)):
+                    return False
+            slot.tokens, slot.is_prefix = list(prefix), True
+            return True
+        finally:
+            self.release(slot)
+
+    def make_room(self, wanted: int) -> bool:
+        """Free or add some cells; `wanted` is a guess at how many. False if jobs hold them all."""
+        idle = [slot for slot in self._idle if slot.tokens]
+        prefixes = [slot for slot in idle if slot.is_prefix]
+        victim = next((slot for slot in idle if not slot.is_prefix), None)
+        if victim is None and sum(len(slot.tokens) for slot in prefixes[:-1]) > _KEPT_PREFIX_TOKENS:
+            victim = prefixes[0]
+        if victim is None and self._grow(wanted):
+            return True
+        victim = victim or next(iter(prefixes), None)
+        if victim is not None:
+            self.truncate(victim, 0)
+        return victim is not None
+
+    def clear(self) -> None:
+        for slot in self._all:
+            self.context.truncate(slot.number, 0)
+            slot.tokens, slot.is_prefix = [], False
+
+    def _grow(self, wanted: int) -> bool:
+        cells = self.context.cells
+        if cells >= self._model.most_cells:
+            return False
+        state = self.context.save()
+        self.context.close()
+        self.context = self._model.new_context(cells + max(wanted, cells // 2), at_least=cells)
+        if not self.context.restore(state):
+            self.clear()
+        return True
+
+    def _share(self, source: Slot, target: Slot, length: int) -> None:
+        self.context.share(source.number, target.number, length)
+        target.tokens = source.tokens[:length]
+
+    def _file(self, prefix: list[int]) -> PrefixFile | None:
+        is_wanted = self._model.techniques.disk_cache and len(prefix) >= _SHORTEST_SAVED
+        return PrefixFile(self._model.state_key, prefix) if is_wanted else None

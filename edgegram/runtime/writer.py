@@ -1,0 +1,155 @@
+"""Serves one request, a row of logits at a time.
+
+A task has `tokens`, which the model must read, and wants the logits at position `row` next.
+"""
+
+import numpy as np
+
+from edgegram.errors import RecordError, UsageError
+from edgegram.mask.matcher import Matcher
+from edgegram.runtime.cursor import Cursor
+from edgegram.runtime.model import Model
+from edgegram.runtime.options import Sampling
+from edgegram.runtime.requests import Finish, Generate, Guide, Look, Output
+from edgegram.runtime.sampler import NO_TOKEN, Sampler, log_mass
+from edgegram.runtime.stream import TextStream
+
+_NO_GUIDE = Guide()
+
+
+class Looker:
+    def __init__(self, model: Model, request: Look) -> None:
+        self.tokens = list(request.prompt)
+        _check_length(model, len(self.tokens))
+        if not 0 < request.last <= len(self.tokens):
+            raise ValueError(f"no {request.last} last tokens in a prompt of {len(self.tokens)}")
+        self.prompt_length = len(self.tokens)
+        self.row = len(self.tokens) - request.last
+        self.reply: np.ndarray | None = None
+        self._rows = np.empty((request.last, len(model.vocab)), np.float32)
+
+    def prepare(self) -> None:
+        pass
+
+    def take(self, logits: np.ndarray) -> None:
+        self._rows[self.row - len(self.tokens)] = logits
+        self.row += 1
+        if self.row == len(self.tokens):
+            self.reply = self._rows
+
+
+class Writer:
+    def __init__(self, model: Model, request: Generate) -> None:
+        self.tokens = list(request.prompt)
+        self.prompt_length = len(self.tokens)
+        self.guide = request.guide or _NO_GUIDE
+        self.reply: Output | None = None
+        self._model = model
+        self._request = request
+        self._sampler = Sampler(request.sampling, self.tokens, model.scratch)
+        self._stream = TextStream(request.stop, request.on_text)
+        self._data = bytearray()
+        self._mask = model.vocab.new_mask()
+        self._mask_is_ready = False
+        self._sampled = 0
+        limit = _limit(model, request)
+        self.cursor = Cursor(model, self.tokens, limit, request.matcher, self.guide, self._emit)
+        self._go_on()
+
+    @property
+    def row(self) -> int:
+        return len(self.tokens) - 1
+
+    def prepare(self) -> None:
+        """Fill the next mask. It needs no logits, so a GPU may be computing them meanwhile."""
+        if self._mask_is_ready:
+            return
+        if self._request.matcher is not None:
+            self._request.matcher.fill_mask(self._mask)
+        else:
+            self._mask[:] = self._model.free_mask
+            for token in self._request.stop_tokens:
+                self._mask[token >> 5] |= np.uint32(1 << (token & 31))
+        self._mask_is_ready = True
+
+    def take(self, logits: np.ndarray) -> None:
+        self.prepare()
+        mask, self._mask_is_ready = self._mask, False
+        self.guide.restrict(mask, logits)
+        token = self._sampler.choose(logits, mask, len(self._data))
+        if token == NO_TOKEN:
+            raise RecordError("no token of this model's vocabulary can continue the output")
+        self._sampled += 1
+        guided = self.guide is not _NO_GUIDE
+        if self._ends_output(token):
+            self._sampled -= 1
+            self._finish("stop")
+        elif self.cursor.take(
+            token, float(logits[token]) - log_mass(logits, mask) if guided else 0
+        ):
+            self._go_on()
+        else:
+            self._sampled -= 1
+            self.cursor.end()
+            self._finish("budget")
+
+    def _ends_output(self, token: int) -> bool:
+        if token not in self._model.end_tokens and token not in self._request.stop_tokens:
+            return False
+        # A grammar may also name an end token in the middle of its text.
+        return self._request.matcher is None or self._request.matcher.is_complete
+
+    def _go_on(self) -> None:
+        if self._model.techniques.jump_forward:
+            self.cursor.jump()
+        if self._stream.stopped or self.cursor.is_finished:
+            self._finish("stop")
+        elif self._request.matcher is None and len(self.tokens) == self.cursor.limit:
+            self._finish("budget")
+
+    def _emit(self, data: bytes, logprob: float) -> None:
+        self._data += data
+        self.guide.advance(data, logprob)
+        self._stream.write(data)
+
+    def _finish(self, finish: Finish) -> None:
+        written = self.tokens[self.prompt_length :]
+        self._model.stats.sampled_tokens += self._sampled
+        self._model.stats.forced_tokens += max(0, len(written) - self._sampled)
+        text = self._stream.close()
+        self.reply = Output(bytes(self._data), text, written, finish, self.prompt_length)
+
+
+def check_budget(matcher: Matcher, sampling: Sampling) -> None:
+    """Raise UsageError if `max_tokens` cannot hold any valid output, whatever the prompt."""
+    if sampling.max_tokens is not None and sampling.max_tokens < (least := len(matcher.ending())):
+        raise UsageError(
+            f"no valid output fits in {sampling.max_tokens} tokens: the shortest takes {least}",
+            "raise --max-tokens",
+        )
+
+
+def _limit(model: Model, request: Generate) -> int:
+    """How many tokens the prompt and the output may have together."""
+    length, least = len(request.prompt), 1
+    if request.matcher is not None:
+        least = len(request.matcher.ending())
+        try:
+            check_budget(request.matcher, request.sampling)
+        except UsageError as error:
+            raise RecordError(error.message, error.hint) from None
+    _check_length(model, length, least)
+    return min(model.context_size, length + (request.sampling.max_tokens or model.context_size))
+
+
+def _check_length(model: Model, prompt: int, output: int = 0) -> None:
+    if not prompt:
+        raise RecordError("the prompt is empty")
+    if prompt + output > model.context_size:
+        need = f" and the shortest output {output}" if prompt <= model.context_size else ""
+        raise RecordError(
+            f"the prompt is too long: it has {prompt} tokens{need}, "
+            f"and the context holds {model.context_size}",
+            "shorten the input or the examples"
+            + (", or raise --ctx" if model.context_size < model.trained_context else ""),
+        )
