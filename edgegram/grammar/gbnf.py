@@ -196,9 +196,9 @@ class _Parser(Scanner):
                 pieces.append(plain[0])
                 continue
             code = self.char()
-            if low := _LOW_SURROGATE.match(self.text, self.position):
-                if joined := ranges.join_surrogates(code, int(low[1], 16)):
-                    code, self.position = joined, low.end()
+            low = _LOW_SURROGATE.match(self.text, self.position)
+            if low and (joined := ranges.join_surrogates(code, int(low[1], 16))):
+                code, self.position = joined, low.end()
             if code > MAX_CODE_POINT or ranges.is_surrogate(code):
                 spellable = False
             else:

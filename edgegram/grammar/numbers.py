@@ -39,6 +39,20 @@ def decimal_places(value: Fraction) -> int:
     return places
 
 
+def significand(value: Fraction) -> tuple[str, int]:
+    """A positive decimal's digits, without zeros at either end, and the first one's power of 10."""
+    places = decimal_places(value)
+    digits = str(value.numerator * 10**places // value.denominator)
+    return digits.rstrip("0"), len(digits) - 1 - places
+
+
+def place_digits(digits: str, power: int) -> tuple[str, str]:
+    """What stands before and after the point when the first of `digits` counts 10 ** `power`."""
+    if power < 0:
+        return "0", "0" * (-power - 1) + digits
+    return digits[: power + 1].ljust(power + 1, "0"), digits[power + 1 :]
+
+
 @dataclass(frozen=True, slots=True)
 class NumberSet:
     """The multiples of `step`, and of none of `excluded_steps`, between two bounds.
