@@ -1,0 +1,40 @@
+"""How large a schema may be, and what happens to a constraint that cannot be enforced."""
+
+from edgegram.errors import GrammarError
+
+MAX_SCHEMA_CHARACTERS = 8_000_000
+MAX_DEPTH = 100  # of subschemas or constants inside one another
+MAX_ALTERNATIVES = 512  # shapes of one type that a value may take; the matcher runs them all
+MAX_WORK = 400_000  # steps of logic, a few microseconds each
+MAX_ARRAY_STEPS = 20_000  # edges of the graph for `contains` or `uniqueItems`
+MAX_LISTED = 256  # values or keys that are listed one by one
+MAX_COUNT = 2**31 - 2  # lengths and counts; the matcher's counters have 32 bits
+
+LENIENT_HINT = "pass --lenient to check it after generation"
+
+
+class _Refusal(GrammarError):
+    """An error that has its pointer already."""
+
+
+class Gaps:
+    """The constraints left out of a grammar. Unless `lenient`, the first one is an error.
+
+    A caller that goes on after `leave` must accept more values than the schema, never fewer.
+    """
+
+    def __init__(self, lenient: bool) -> None:
+        self.lenient = lenient
+        self.messages: dict[str, str] = {}
+
+    def leave(self, pointer: str, problem: str, advice: str | None = None) -> None:
+        message = f"{pointer} {problem}"
+        if not self.lenient:
+            raise _Refusal(message, f"{advice}, or {LENIENT_HINT}" if advice else LENIENT_HINT)
+        self.messages.setdefault(pointer, message)
+
+    def leave_for(self, pointer: str, error: GrammarError) -> None:
+        """Leave out what failed with `error`, unless something further in has been refused."""
+        if isinstance(error, _Refusal):
+            raise error
+        self.leave(pointer, f"cannot be enforced: {error.message}", error.hint)
