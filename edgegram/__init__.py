@@ -15,22 +15,32 @@ from edgegram.errors import (
 if TYPE_CHECKING:
     from edgegram.grammar.grammar import Grammar
     from edgegram.mask.vocabulary import Vocabulary
+    from edgegram.runtime.options import Sampling, Settings
+    from edgegram.tasks.generate import Generation, generate
 
 __all__ = [
     "EdgegramError",
+    "Generation",
     "Grammar",
     "GrammarError",
     "ModelError",
     "RecordError",
+    "Sampling",
+    "Settings",
     "TokenError",
     "UsageError",
     "Vocabulary",
+    "generate",
 ]
 
 # Imported on first use, so that `edgegram --help` loads neither Numba nor llama.cpp.
 _HOMES = {
+    "Generation": "edgegram.tasks.generate",
     "Grammar": "edgegram.grammar.grammar",
+    "Sampling": "edgegram.runtime.options",
+    "Settings": "edgegram.runtime.options",
     "Vocabulary": "edgegram.mask.vocabulary",
+    "generate": "edgegram.tasks.generate",
 }
 
 
