@@ -168,9 +168,11 @@ class Model:
 
 
 def _load_vocabulary(path: Path) -> "Vocabulary":
+    from edgegram.mask import arena
     from edgegram.mask.vocabulary import Vocabulary
     from edgegram.runtime import sampler
 
     vocab = Vocabulary.from_gguf(path)
+    arena.load_kernels()
     sampler.load_kernels()
     return vocab

@@ -15,7 +15,6 @@ from edgegram.runtime.stats import Stats
 
 if TYPE_CHECKING:
     from edgegram.grammar.grammar import Grammar
-
     from edgegram.runtime.engine import Engine
 
 _SCHEMA_INSTRUCTION = "Answer with JSON that matches this schema:\n"

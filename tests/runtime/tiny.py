@@ -1,0 +1,92 @@
+"""Tiny GGUF models with random weights: real llama.cpp code paths at a millisecond a pass."""
+
+import string
+
+import gguf
+import numpy as np
+
+CHATML = (
+    "{% for m in messages %}{{ '<|im_start|>' + m.role + '\n' + m.content + '<|im_end|>\n' }}"
+    "{% endfor %}{{ '<|im_start|>assistant\n' }}"
+)
+WIDTH, LAYERS = 64, 2
+_MERGED = ['":', '":"', '","', '",', '{"', '"}', "na", "me", "name", "ci", "ty", "city", "▁a"]
+
+
+def write_tiny(path, architecture="llama", template=CHATML, causal=True, context=4096):
+    writer = gguf.GGUFWriter(path, architecture)
+    token_count = _add_vocabulary(writer)
+    if template:
+        writer.add_chat_template(template)
+    if not causal:
+        writer.add_causal_attention(False)
+    writer.add_context_length(context)
+    writer.add_embedding_length(WIDTH)
+    writer.add_block_count(LAYERS)
+    writer.add_layer_norm_rms_eps(1e-5)
+    block = _mamba_block(writer) if architecture == "mamba" else _llama_block(writer)
+    shapes = {
+        "token_embd.weight": (token_count, WIDTH),
+        "output.weight": (token_count, WIDTH),
+        "output_norm.weight": (WIDTH,),
+        **{f"blk.{n}.{name}": shape for n in range(LAYERS) for name, shape in block.items()},
+    }
+    random = np.random.default_rng(0)
+    for name, shape in shapes.items():
+        values = np.ones(shape) if "norm" in name else random.normal(0, 0.2, shape)
+        writer.add_tensor(name, (-abs(values) if name.endswith("ssm_a") else values).astype("f4"))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return path
+
+
+def _add_vocabulary(writer):
+    kind = gguf.TokenType
+    characters = "▁" + string.ascii_letters + string.digits + string.punctuation
+    tokens = [
+        ("<unk>", kind.UNKNOWN),
+        *((text, kind.CONTROL) for text in ("<s>", "</s>", "<|im_start|>", "<|im_end|>")),
+        *((text, kind.USER_DEFINED) for text in ("<think>", "</think>")),
+        *((f"<0x{byte:02X}>", kind.BYTE) for byte in range(256)),
+        *((text, kind.NORMAL) for text in [*characters, *_MERGED]),
+    ]
+    writer.add_tokenizer_model("llama")
+    writer.add_token_list([text for text, _ in tokens])
+    writer.add_token_types([kind for _, kind in tokens])
+    writer.add_token_scores([float(len(text)) for text, _ in tokens])
+    return len(tokens)
+
+
+def _llama_block(writer):
+    writer.add_head_count(2)
+    writer.add_feed_forward_length(WIDTH)
+    matrices = ("attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down")
+    return {
+        "attn_norm.weight": (WIDTH,),
+        "ffn_norm.weight": (WIDTH,),
+        **{f"{name}.weight": (WIDTH, WIDTH) for name in matrices},
+    }
+
+
+def _mamba_block(writer):
+    inner, state, rank, kernel = 2 * WIDTH, 16, 4, 4
+    writer.add_head_count(0)
+    writer.add_feed_forward_length(0)
+    writer.add_ssm_inner_size(inner)
+    writer.add_ssm_state_size(state)
+    writer.add_ssm_time_step_rank(rank)
+    writer.add_ssm_conv_kernel(kernel)
+    return {
+        "attn_norm.weight": (WIDTH,),
+        "ssm_in.weight": (2 * inner, WIDTH),
+        "ssm_conv1d.weight": (inner, kernel),
+        "ssm_conv1d.bias": (inner,),
+        "ssm_x.weight": (rank + 2 * state, inner),
+        "ssm_dt.weight": (inner, rank),
+        "ssm_dt.bias": (inner,),
+        "ssm_a": (inner, state),
+        "ssm_d": (inner,),
+        "ssm_out.weight": (WIDTH, inner),
+    }
