@@ -38,8 +38,16 @@ def kernel(function: Function) -> Function:
 
 
 def device(function: Function) -> Function:
-    """Compile a function that only kernels call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    """Compile a function that only kernels call, once for all signed integers and constants."""
+    dispatcher = numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    resolve = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda args, kws: resolve(tuple(map(_widened, args)), kws)
+    return cast(Function, dispatcher)
+
+
+def _widened(argument: Any) -> Any:
+    plain = numba.types.unliteral(argument)
+    return numba.int64 if isinstance(plain, numba.types.Integer) and plain.signed else plain
 
 
 class _ForgivingCache(FunctionCache):
@@ -78,7 +86,7 @@ def _cache_for(source: Path) -> Path | None:
     for path in sorted(source.glob("*.py")) if source.is_dir() else [source]:
         digest.update(path.read_bytes())
     name = f"{source.stem}-{digest.hexdigest()[:16]}"
-    for parent in (source.parent / "__pycache__", cache_folder() / "kernels"):
+    for parent in (source.parent / "__pycache__", cache_folder() / "numba"):
         try:
             os.makedirs(parent / name, exist_ok=True)
             tempfile.TemporaryFile(dir=parent / name).close()

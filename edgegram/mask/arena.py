@@ -1,0 +1,148 @@
+"""The bounded memory in which a grammar's states and masks are cached.
+
+An arena only grows, and never moves. A full one is replaced, and lives on for as long as a matcher
+still stands in it: that is what pins a live state against eviction.
+"""
+
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numba
+import numpy as np
+
+from edgegram.mask import layout as at
+from edgegram.mask.kernels.entry import run
+from edgegram.mask.token_table import Table
+from edgegram.mask.vocabulary import Vocabulary
+
+Run = Callable[[int, int, int, int, int], int]
+
+_loading = threading.Lock()
+
+# Which fields of each kind of record refer to other records.
+_REFERENCES = {
+    at.STATE: slice(at.STATE_ITEMS, None),
+    at.ITEM: slice(at.ITEM_DATA, None, at.ITEM_CONTEXT - at.ITEM_DATA),
+    at.CONTEXT: slice(None),
+    at.FRAME: slice(at.OTHERS_SEEN, at.OTHERS_SEEN + 1),
+    at.CURSOR: slice(at.SEEN_SUFFIXES, at.CURSOR_FRAME + 1),
+    at.TEXT: slice(at.TEXT_BEFORE, None),
+    at.SEEN: slice(at.SEEN_CHILD, None),
+}
+
+
+def load_kernels() -> Run:
+    """Load or compile the matcher's kernels, and return their entry without Numba's dispatch."""
+    dispatcher: Any = run
+    with _loading:
+        return dispatcher.compile((numba.int64,) * 5)
+
+
+def _scratch_sizes(vocabulary: Vocabulary, heap_words: int) -> dict[int, int]:
+    list_room = heap_words // 256 + 16
+    return {
+        at.PENDING: list_room,
+        at.KEPT: list_room,
+        at.SPARE: list_room,
+        at.PATH: 3 * vocabulary._words[at.LONGEST],
+        at.FOUND: vocabulary.mask_words + 1,
+        at.FOUND_BITS: vocabulary.mask_words,
+        at.EXITS: at.EXIT_ROOM,
+        at.EXITS_BY_BYTE: 256,
+    }
+
+
+def spare_words(vocabulary: Vocabulary, heap_words: int) -> int:
+    """How much an arena needs beyond the image that it starts from."""
+    return heap_words + sum(_scratch_sizes(vocabulary, heap_words).values())
+
+
+class Arena:
+    def __init__(self, memory: Table, vocabulary: Vocabulary, heap_words: int) -> None:
+        """Take over `memory`: a saved arena, followed by `spare_words`."""
+        self.memory = memory
+        self.words = words = memory.data
+        self.address: int = memory.ctypes.data
+        self.vocabulary = vocabulary
+        self.heap_words = heap_words
+        self.run = load_kernels()
+        self.endings: Any = None  # Made on first use; its memos are keyed by this arena's states.
+
+        address = vocabulary._table.ctypes.data
+        words[at.VOCABULARY_HIGH], words[at.VOCABULARY_LOW] = divmod(address, 1 << 31)
+        words[at.VOCABULARY_SIZE] = len(vocabulary._table)
+        words[at.CAPACITY] = end = len(memory)
+        sizes = _scratch_sizes(vocabulary, heap_words)
+        for field, size in sizes.items():
+            words[field] = end = end - size
+        words[at.LIMIT], words[at.LIST_ROOM] = end, sizes[at.PENDING]
+
+    @classmethod
+    def blank(cls, program: Table, vocabulary: Vocabulary, heap_words: int) -> "Arena":
+        buckets = 1 << (heap_words // 400).bit_length()
+        top = len(program) + buckets + 256
+        memory = np.empty(top + spare_words(vocabulary, heap_words), np.int32)
+        memory[: len(program)] = program
+        memory[len(program) : top] = 0
+        memory[[at.BUCKETS, at.BUCKET_MASK]] = len(program), buckets - 1
+        memory[[at.BLANK_ROW, at.TOP, at.STAMP]] = top - 256, top, 0
+        arena = cls(memory, vocabulary, heap_words)
+        arena.words[at.START_STATE] = arena.run(arena.address, at.PREPARE, 0, 0, 0)
+        return arena
+
+    @property
+    def program(self) -> Table:
+        return self.memory[: self.words[at.PROGRAM_END]]
+
+    @property
+    def used(self) -> Table:
+        return self.memory[: self.words[at.TOP]]
+
+    @property
+    def is_crowded(self) -> bool:
+        return 2 * (self.words[at.LIMIT] - self.words[at.TOP]) < self.heap_words
+
+    def kind(self, record: int) -> int:
+        return self.words[record + at.SHAPE] & (1 << at.KIND_BITS) - 1
+
+    def fields(self, record: int) -> list[int]:
+        return self.words[
+            record : record + (self.words[record + at.SHAPE] >> at.KIND_BITS)
+        ].tolist()
+
+    def items(self, state: int) -> list[int]:
+        return self.fields(state)[at.STATE_ITEMS :]
+
+    def call(self, action: int, state: int, buffer: Table) -> int:
+        return self.run(self.address, action, state, len(buffer), buffer.ctypes.data)
+
+    def moves(self, state: int) -> list[list[int]]:
+        """The state's moves, as rows of `layout.MOVE_*`."""
+        room = 512
+        while True:
+            buffer = np.empty(room * at.MOVE_SIZE, np.int32)
+            count = self.call(at.SUCCESSORS, state, buffer)
+            if count < room:
+                return buffer.reshape(room, -1)[:count].tolist()
+            room *= 8
+
+    def adopt(self, other: "Arena", states: Iterable[int]) -> dict[int, int]:
+        """Copy states of `other` and all that they refer to, and map old references to new."""
+        records: dict[int, tuple[int, list[int]]] = {}
+        pending = list(states)
+        while pending:
+            record = pending.pop()
+            if record > 0 and record not in records:
+                kind, fields = other.kind(record), other.fields(record)
+                records[record] = kind, fields
+                pending += fields[_REFERENCES[kind]]
+
+        moved: dict[int, int] = {}
+        for record in sorted(records):
+            kind, fields = records[record]
+            references = [moved.get(field, field) for field in fields[_REFERENCES[kind]]]
+            is_set = kind in (at.STATE, at.CONTEXT)
+            fields[_REFERENCES[kind]] = sorted(references) if is_set else references
+            moved[record] = self.call(at.INTERN, kind, np.array(fields, np.int32))
+        return moved

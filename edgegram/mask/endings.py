@@ -1,0 +1,107 @@
+"""The shortest way to finish from a state: found in bytes, then spelt in the fewest tokens."""
+
+import heapq
+from itertools import count
+from math import inf
+from typing import NamedTuple
+
+from edgegram.errors import RecordError
+from edgegram.mask import layout as at
+from edgegram.mask.arena import Arena
+from edgegram.mask.distances import Distances
+
+_MOST_STATES = 200_000
+# Where any of several bytes will do, these make the least strange text.
+_PREFERRED_BYTES = b"a0A -"
+_NO_BYTE = -1
+
+
+class _Step(NamedTuple):
+    """A state's way on: the next byte (if it is not a whole token), and the next token."""
+
+    byte: int
+    after_byte: int
+    token: int
+    after_token: int
+    tokens_left: float
+
+
+_DONE = _Step(_NO_BYTE, 0, at.NO_TOKEN, 0, 0)
+
+
+class Endings:
+    """Endings share their tails, so a new state costs only the bytes up to a known one."""
+
+    def __init__(self, arena: Arena) -> None:
+        self._arena = arena
+        self._distances = Distances(arena)
+        self._steps: dict[int, _Step] = {}
+        vocabulary = arena.vocabulary
+        nodes = (vocabulary._child(vocabulary._trie_root, byte) for byte in range(256))
+        self._has_token = [node and vocabulary._token_at(node) != at.NO_TOKEN for node in nodes]
+
+    def length(self, state: int) -> int:
+        if state not in self._steps:
+            self._search(state)
+        if self._steps[state].tokens_left == inf:
+            raise RecordError("the model's tokens cannot spell an ending that the grammar allows")
+        return int(self._steps[state].tokens_left)
+
+    def tokens(self, state: int) -> list[int]:
+        tokens = []
+        for _ in range(self.length(state)):
+            tokens.append(self._steps[state].token)
+            state = self._steps[state].after_token
+        return tokens
+
+    def _search(self, start: int) -> None:
+        """Best first by distance; among equals the newest, so that it runs straight ahead."""
+        came_from = {start: (0, _NO_BYTE, at.NO_TOKEN)}
+        newest_first = count(0, -1)
+        queue = [(0.0, 0, start)]
+        while queue and len(came_from) < _MOST_STATES:
+            state = heapq.heappop(queue)[2]
+            if self._arena.words[state + at.STATE_FLAGS] & at.ACCEPTING:
+                self._steps[state] = _DONE
+            if state in self._steps:
+                while state != start:
+                    before, byte, token = came_from[state]
+                    self._steps.setdefault(before, self._step(byte, token, state))
+                    state = before
+                return
+            for byte, token, after in reversed(self._moves(state)):
+                if after not in came_from:
+                    came_from[after] = state, byte, token
+                    distance = self._distances.of_state(after)
+                    heapq.heappush(queue, (distance, next(newest_first), after))
+        raise RecordError("the shortest ending that the grammar allows is too long to write")
+
+    def _moves(self, state: int) -> list[tuple[int, int, int]]:
+        """One move for each state that can follow, the most welcome first."""
+        ranked = []
+        for low, high, after in self._arena.moves(state):
+            if low == at.NO_TOKEN:
+                ranked.append(((False, 0, 0), _NO_BYTE, high, after))
+            else:
+                byte = min(range(low, high + 1), key=self._rank)
+                ranked.append((self._rank(byte), byte, at.NO_TOKEN, after))
+        return [move[1:] for move in sorted(ranked)]
+
+    def _rank(self, byte: int) -> tuple[bool, int, int]:
+        liking = _PREFERRED_BYTES.find(byte) if byte in _PREFERRED_BYTES else len(_PREFERRED_BYTES)
+        return not self._has_token[byte], liking, (byte - ord(" ")) % 256
+
+    def _step(self, byte: int, token: int, after: int) -> _Step:
+        """The step into `after`, with the first token that leaves the fewest."""
+        if byte == _NO_BYTE:
+            return _Step(byte, after, token, after, 1 + self._steps[after].tokens_left)
+        vocabulary = self._arena.vocabulary
+        best = _Step(byte, after, at.NO_TOKEN, 0, inf)
+        node, state = vocabulary._child(vocabulary._trie_root, byte), after
+        while node:
+            token, onward = vocabulary._token_at(node), self._steps[state]
+            if token != at.NO_TOKEN and 1 + onward.tokens_left <= best.tokens_left:
+                best = _Step(byte, after, token, state, 1 + onward.tokens_left)
+            node = 0 if onward.byte == _NO_BYTE else vocabulary._child(node, onward.byte)
+            state = onward.after_byte
+        return best

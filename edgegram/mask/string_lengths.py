@@ -1,0 +1,79 @@
+"""How many bytes it takes to finish a JSON string, by each of the ways that it can end."""
+
+import heapq
+import json
+from collections.abc import Iterator
+
+from edgegram.mask import layout as at
+
+_SHORT_ESCAPES = b'"\\\b\f\n\r\t'
+_PARTIAL_BYTES = {at.BETWEEN: 0, at.ESCAPE: 1, at.PAIR_BACKSLASH: 6, at.PAIR_U: 5}
+
+
+def _cheapest_char(low: int, high: int) -> int:
+    """The fewest bytes that spell a character of the range."""
+    if low >= 0x80:
+        return len(chr(low).encode())
+    chars = range(low, min(high, 0x7F) + 1)
+    return min(2 if char in _SHORT_ESCAPES else 6 if char < 0x20 else 1 for char in chars)
+
+
+class StringLengths:
+    """Lengths include the closing quote."""
+
+    def __init__(self, words: memoryview) -> None:
+        self._words = words
+        self._to_label: dict[int, dict[int, dict[int, int]]] = {}
+
+    def literal(self, row: int, depth: int) -> int:
+        start = self._words[row + at.CHARS]
+        chars = self._words[start + depth : start + self._words[row + at.LENGTH]]
+        return len(json.dumps("".join(map(chr, chars)), ensure_ascii=False).encode()) - 1
+
+    def others(self, table: int, state: int, count: int) -> Iterator[tuple[int, int]]:
+        """Each label that the DFA can still reach, and the length to it."""
+        words = self._words
+        missing = row = max(words[table + at.MIN_LENGTH] - count, 0)
+        rows, loop = words[table + at.SLACK_ROWS], words[table + at.SLACK_LOOP]
+        if row >= rows:
+            row = loop + (row - loop) % (rows - loop)
+        slack = words[words[table + at.SLACK] + row * words[table + at.DFA_SIZE] + state]
+        for label, lengths in self._lengths_by_label(table).items():
+            if state in lengths:
+                yield label, 1 + max(lengths[state], missing + slack)
+
+    def partial(self, cursor: int) -> int:
+        """What an unfinished character adds to a length that counts it as a one-byte one."""
+        phase = self._words[cursor + at.PHASE]
+        if phase in _PARTIAL_BYTES:
+            return _PARTIAL_BYTES[phase]
+        return phase & at.STILL_TO_COME
+
+    def _lengths_by_label(self, table: int) -> dict[int, dict[int, int]]:
+        words = self._words
+        dfa = words[table + at.DFA]
+        if dfa not in self._to_label:
+            sources: dict[int, list[tuple[int, int]]] = {}
+            ends: dict[int, list[tuple[int, int]]] = {}
+            for state in range(words[table + at.DFA_SIZE]):
+                first, end, label = words[dfa + state * at.DFA_STATE_SIZE :][: at.OPENNESS]
+                if label >= 0:
+                    ends.setdefault(label, []).append((0, state))
+                for span in range(dfa + first, dfa + end, at.RANGE_SIZE):
+                    low, high, target = words[span : span + at.RANGE_SIZE]
+                    sources.setdefault(target, []).append((_cheapest_char(low, high), state))
+            self._to_label[dfa] = {label: _spread(seeds, sources) for label, seeds in ends.items()}
+        return self._to_label[dfa]
+
+
+def _spread(
+    queue: list[tuple[int, int]], sources: dict[int, list[tuple[int, int]]]
+) -> dict[int, int]:
+    lengths: dict[int, int] = {}
+    while queue:
+        length, state = heapq.heappop(queue)
+        if state not in lengths:
+            lengths[state] = length
+            for step, source in sources.get(state, ()):
+                heapq.heappush(queue, (length + step, source))
+    return lengths
