@@ -117,7 +117,7 @@ class ArrayPlanner:
         self, shape: ArrayShape, state: _State, values: list[Node] | None
     ) -> Iterator[tuple[Node, _State]]:
         formulas = self._solver.formulas
-        picks = [(ANYTHING, state)]
+        picks: list[tuple[Node, _State]] = [(ANYTHING, state)]
         if values is not None and not state.repeated:
             picks = []
             for index, value in enumerate(values):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
-from edgegram.grammar.schema.formula import ANYTHING, NO_VALUE, Formulas, Node, conjuncts, unlink
+from edgegram.grammar.schema.formula import ANYTHING, NO_VALUE, Formulas, Node
 from edgegram.grammar.schema.shapes import (
     CLOSED,
     STRING,
@@ -27,14 +27,6 @@ _Item = TypeVar("_Item")
 
 def _joined(first: tuple[_Item, ...], second: tuple[_Item, ...]) -> tuple[_Item, ...]:
     return tuple(dict.fromkeys(first + second)) if first and second else first or second
-
-
-def implies(first: Node, second: Node) -> bool:
-    """Judged by form alone, so False means only that it is not obvious."""
-    if first is second or second is ANYTHING or first is NO_VALUE:
-        return True
-    parts = conjuncts(unlink(first))
-    return all(part in parts for part in conjuncts(unlink(second)))
 
 
 def intersect_arrays(solver: Solver, first: ArrayShape, second: ArrayShape) -> list[ArrayShape]:
@@ -88,14 +80,14 @@ def _within(narrow: ArrayShape | ObjectShape, wide: ArrayShape | ObjectShape) ->
     return narrow.least >= wide.least and lower(narrow.most, wide.most) == narrow.most
 
 
-def array_includes(wide: ArrayShape, narrow: ArrayShape) -> bool:
+def array_includes(solver: Solver, wide: ArrayShape, narrow: ArrayShape) -> bool:
     length = max(len(wide.prefix), len(narrow.prefix))
     return (
         _within(narrow, wide)
         and (not wide.unique or bool(narrow.unique))
         and (not wide.repeats or bool(narrow.repeats))
         and all(count in narrow.counts for count in wide.counts)
-        and all(implies(narrow.item(index), wide.item(index)) for index in range(length + 1))
+        and all(solver.implies(narrow.item(index), wide.item(index)) for index in range(length + 1))
     )
 
 
@@ -135,8 +127,17 @@ def intersect_objects(solver: Solver, first: ObjectShape, second: ObjectShape) -
         least,
         most,
         _joined(first.invited, second.invited),
+        _still_incidental(first, second) | _still_incidental(second, first),
     )
     return _settle_needs(solver, merged) if merged.needs else [solver.formulas.intern(merged)]
+
+
+def _still_incidental(shape: ObjectShape, other: ObjectShape) -> frozenset[str]:
+    return frozenset(
+        name
+        for name in shape.incidental
+        if name in other.incidental or name not in other.properties
+    )
 
 
 def _settle_needs(solver: Solver, shape: ObjectShape) -> list[ObjectShape]:
@@ -145,7 +146,8 @@ def _settle_needs(solver: Solver, shape: ObjectShape) -> list[ObjectShape]:
         need
         for need in shape.needs
         if not any(
-            implies(value_of(solver, shape, name), need.value) and solver.admits(need.keys, name)
+            solver.implies(value_of(solver, shape, name), need.value)
+            and solver.admits(need.keys, name)
             for name in shape.required
         )
     )
@@ -172,9 +174,11 @@ def meet_by_name(
 def complement_object(formulas: Formulas, shape: ObjectShape) -> Iterator[ObjectShape]:
     """`shape` is an atom's, so it has no needs."""
     for name in shape.required:
-        yield ObjectShape({name: NO_VALUE})
+        # Absent or wrong, as one shape: a `oneOf` multiplies these by each other.
+        wrong = formulas.negate(shape.properties.get(name, ANYTHING))
+        yield ObjectShape({name: wrong}, incidental=frozenset({name}))
     for name, value in shape.properties.items():
-        if value is not ANYTHING:
+        if value is not ANYTHING and name not in shape.required:
             yield ObjectShape({name: formulas.negate(value)}, (name,))
     if shape.least:
         yield ObjectShape(most=shape.least - 1)
@@ -200,8 +204,11 @@ def object_includes(solver: Solver, wide: ObjectShape, narrow: ObjectShape) -> b
         return False
     # Branches add their keys last, so that is where shapes differ.
     for name in reversed(list(wide.properties)):
-        if not implies(value_of(solver, narrow, name), wide.properties[name]):
+        if not solver.implies(value_of(solver, narrow, name), wide.properties[name]):
             return False
     return all(
-        name in wide.properties or value is NO_VALUE for name, value in narrow.properties.items()
+        name in wide.properties
+        or value is NO_VALUE
+        or (name in narrow.incidental and solver.implies(value, value_of(solver, wide, name)))
+        for name, value in narrow.properties.items()
     )

@@ -86,4 +86,4 @@ def _identity(value: Any) -> Hashable:
         return frozenset((name, _identity(member)) for name, member in value.items())
     if isinstance(value, list):
         return tuple(map(_identity, value))
-    return type(value), value  # Python holds True equal to 1
+    return isinstance(value, bool), value  # Python holds True equal to 1

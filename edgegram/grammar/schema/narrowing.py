@@ -38,14 +38,16 @@ class Narrowing:
         """`shape` without the undeclared keys that the schema does not ask for."""
         if CLOSED in shape.rules or ANYTHING in shape.invited:
             return shape
-        if not shape.required and all(value is NO_VALUE for value in shape.properties.values()):
+        names = [*shape.properties, *shape.required]
+        values = {name: value_of(self._solver, shape, name) for name in names}
+        values.update(dict.fromkeys(shape.incidental.difference(shape.required), NO_VALUE))
+        if all(value is NO_VALUE for value in values.values()):
             return shape
         formulas = self._solver.formulas
-        names = [*shape.properties, *shape.required]
         closure = KeyRule(formulas.any_of(shape.invited), NO_VALUE)
         closed = replace(
             shape,
-            properties={name: value_of(self._solver, shape, name) for name in names},
+            properties=values,
             rules=(*shape.rules, closure) if shape.invited else (CLOSED,),
         )
         return formulas.intern(closed)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from edgegram.errors import GrammarError
 from edgegram.grammar.ir import Text
 from edgegram.grammar.lengths import count_texts, list_texts, text_accepts
-from edgegram.grammar.schema.containers import implies, meet_by_name, value_of
+from edgegram.grammar.schema.containers import meet_by_name, value_of
 from edgegram.grammar.schema.formula import Node
 from edgegram.grammar.schema.keys import KeyClasses, classify_keys
 from edgegram.grammar.schema.limits import MAX_ALTERNATIVES, MAX_LISTED
@@ -131,7 +131,7 @@ class ObjectPlanner:
         for index in needs:
             wanted, bit = shape.needs[index].value, 1 << index
             for position, option in enumerate(list(options)):
-                if implies(option.value, wanted):
+                if self._solver.implies(option.value, wanted):
                     options[position] = Option(option.value, option.meets | bit)
                 elif self._possible(narrowed := self._solver.formulas.both(option.value, wanted)):
                     options.append(Option(narrowed, option.meets | bit))

@@ -200,13 +200,15 @@ class Reader:
     def _dependency(self, name: str, place: Place) -> Node:
         pointer = place.pointer
         if isinstance(place.schema, list | tuple):
-            names = read_names([name, *place.schema], pointer)
-            present = self.objects(ObjectShape(required=names), pointer)
+            dependent = self.objects(
+                ObjectShape(required=read_names(place.schema, pointer)), pointer
+            )
         else:
-            trigger = self.objects(ObjectShape(required=(name,)), pointer)
-            present = self.formulas.all_of((trigger, self.read(place)), pointer)
+            dependent = self.read(place)
+        # Not "present and dependent": overlapping options can absorb each other, and stay few.
+        allowed = self.objects(ObjectShape({name: ANYTHING}), pointer)
         absent = self.objects(ObjectShape({name: NO_VALUE}), pointer)
-        return self.formulas.any_of((present, absent), pointer)
+        return self.formulas.any_of((self.formulas.both(allowed, dependent), absent), pointer)
 
 
 def _refuse_cycles(node: Node, finished: dict[Node, bool]) -> None:

@@ -85,6 +85,9 @@ class Resolver:
             target = self._anchors.get((resource.context.base, fragment))
         else:
             target = self._descend(resource, fragment)
+            if target is None and not address and place.pointer.startswith("#"):
+                # Many schemas give ids to their parts, yet still point from the top of the file.
+                target = self._descend(self.root, fragment)
         if target is None:
             raise GrammarError(
                 f"{site} points at {reference!r}, which does not exist",

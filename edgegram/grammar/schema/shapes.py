@@ -88,7 +88,8 @@ CLOSED = KeyRule(NO_VALUE, NO_VALUE)
 class ObjectShape:
     """Compared by identity: pass a new one through `Formulas.intern`, and never change it.
 
-    `invited` constrains nothing. It holds the undeclared keys that the schema asks for.
+    The last two fields constrain nothing, and guide generation: `invited` holds the undeclared
+    keys that the schema asks for, and `incidental` the properties that only a negation mentions.
     """
 
     kind: ClassVar[int] = OBJECT
@@ -99,9 +100,10 @@ class ObjectShape:
     least: int = 0
     most: int | None = None
     invited: tuple[Node, ...] = ()
+    incidental: frozenset[str] = frozenset()
 
     def key(self) -> object:
-        constraints = self.rules, self.needs, self.least, self.most, self.invited
+        constraints = self.rules, self.needs, self.least, self.most, self.invited, self.incidental
         return tuple(self.properties.items()), frozenset(self.required), constraints
 
 

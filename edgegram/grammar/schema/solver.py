@@ -54,6 +54,7 @@ class Solver:
         self._shapes: dict[Node, Shapes] = {ANYTHING: UNCONSTRAINED, NO_VALUE: ()}
         self._restricted: dict[tuple[Shape, Node], Shapes] = {}
         self._complements: dict[Shape, Shapes] = {}
+        self._implications: dict[tuple[Node, Node], bool] = {}
         self._looking_at: set[Node] = set()
         formulas.intern(ANY_OBJECT)
 
@@ -70,13 +71,33 @@ class Solver:
 
     def surely_empty(self, node: Node) -> bool:
         """For pruning: False means only that it is not obvious. `Emptiness` has the last word."""
+        shapes = self._peek(node)
+        return shapes is not None and not shapes
+
+    def implies(self, first: Node, second: Node) -> bool:
+        """For pruning too: False means only that it is not obvious."""
+        if first is second or second is ANYTHING or first is NO_VALUE:
+            return True
+        if (first, second) not in self._implications:
+            parts = conjuncts(unlink(first))
+            follows = all(part in parts for part in conjuncts(unlink(second)))
+            if not follows and (shapes := self._peek(first)) is not None:
+                follows = all(
+                    isinstance(shape, Constants) and [*self.restrict(shape, second)] == [shape]
+                    for shape in shapes
+                )
+            self._implications[first, second] = follows
+        return self._implications[first, second]
+
+    def _peek(self, node: Node) -> Shapes | None:
+        """The shapes of `node`, unless finding them could recurse without end."""
         if node in self._shapes:
-            return not self._shapes[node]
+            return self._shapes[node]
         if node in self._looking_at or len(self._looking_at) >= _LOOKAHEAD:
-            return False
+            return None
         self._looking_at.add(node)
         try:
-            return not self.shapes(node)
+            return self.shapes(node)
         finally:
             self._looking_at.remove(node)
 
@@ -249,7 +270,7 @@ class Solver:
 
     def _includes(self, wide: Any, narrow: Any) -> bool:
         if isinstance(wide, ArrayShape):
-            return containers.array_includes(wide, narrow)
+            return containers.array_includes(self, wide, narrow)
         return containers.object_includes(self, wide, narrow)
 
 
