@@ -14,7 +14,7 @@ MAX_FILE_CHARACTERS = 64_000_000
 # (what the text holds where the JSON parser stopped, what to do about it)
 _JSON_HINTS = [
     (r",?\s*[\]}]", "JSON allows no comma before a closing bracket"),
-    (r"//|/\*|#", "JSON has no comments; YAML does, in a file named .yaml"),
+    (r"//|/\*|#", "JSON has no comments: remove them"),
     (r"['\u2018\u2019\u201c\u201d]", 'JSON strings take straight double quotes: "'),
     (r"```", "remove the Markdown fence around the JSON"),
     (r"True|False|None", "JSON spells these true, false and null"),

@@ -55,7 +55,7 @@ _RARE_CONTROLS = re.compile(rb"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Western text has no word of five accented letters in a row; Cyrillic, Greek and CJK code pages do.
-_FOREIGN_WORD = re.compile("[\udcc0-\udcff][\udc80-\udcff]{3}[\udcc0-\udcff]")
+_FOREIGN_WORD = re.compile(rb"[\xc0-\xff][\x80-\xff]{3}[\xc0-\xff]|([\x82\x83].){3}")
 
 codecs.register_error("edgegram.mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
 
@@ -83,7 +83,8 @@ class TextStream:
         self._may_be_western = encoding is None
         self._multibyte_characters = 0
         self._undecoded_bytes = 0
-        self._told_western = False
+        self._told: set[str] = set()
+        self._has_ended = False
         self.bytes_read = 0
         self.characters_read = 0
 
@@ -107,7 +108,7 @@ class TextStream:
     def repair(self, text: str) -> str:
         """A record cut from `chunks`, as real text. Raises RecordError when it is damaged."""
         if "\0" in text:
-            raise RecordError("holds a NUL byte", "pass -0 if NUL separates the records")
+            self._tell_once("holds NUL bytes: pass -0 if they separate its records")
         if text.isascii():
             return text
         undecoded = len(_UNDECODED.findall(text))
@@ -122,31 +123,40 @@ class TextStream:
 
     def _as_western(self, text: str) -> str:
         neither = RecordError("is neither UTF-8 nor Windows-1252 text", _ENCODING_HINT)
-        if _FOREIGN_WORD.search(text):
+        data = text.encode("utf-8", "surrogateescape")
+        if _FOREIGN_WORD.search(data):
             raise neither
         try:
-            text = text.encode("utf-8", "surrogateescape").decode("cp1252")
+            text = data.decode("cp1252")
         except UnicodeDecodeError:
             raise neither from None
-        if not self._told_western:
-            self._told_western = True
-            log.warning("%s is not UTF-8: reading it as Windows-1252", self.name)
+        self._tell_once("is not UTF-8: reading it as Windows-1252")
         return text
 
+    def _tell_once(self, notice: str) -> None:
+        if notice not in self._told:
+            self._told.add(notice)
+            log.warning("%s %s", self.name, notice)
+
     def _read(self) -> bytes:
+        if self._has_ended:  # a terminal would wait for a second Ctrl-D
+            return b""
         try:
             while (data := self._source.read(_CHUNK_BYTES)) is None:
                 _wait_for_input(self._source)
         except OSError as error:
             raise UsageError(f"cannot read {self.name}: {error.strerror}") from None
         self.bytes_read += len(data)
+        self._has_ended = not data
         return data
 
     def _read_head(self) -> bytes:
         """Enough to tell the encoding, but never wait for more than a first record."""
         head = b""
-        record_end = b"\0" if self._nul_separated else b"\n"
-        while len(head) < _SNIFF_BYTES and record_end not in head and (data := self._read()):
+        record_end = rb"\x00" if self._nul_separated else rb"[\r\n]"
+        while len(head) < _SNIFF_BYTES and not re.search(record_end, head):
+            if not (data := self._read()):
+                break
             head += data
         return head
 

@@ -16,6 +16,7 @@ from edgegram.textfile import unique_keys
 # Aliases can make a short file stand for an enormous value.
 _MAX_VALUES = 1_000_000
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_HINTS = {r"'\t'": "indent YAML with spaces, not tabs", "'`'": "remove the Markdown fence"}
 _INTEGER = re.compile(r"[-+]?[0-9]{1,4000}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 
@@ -30,6 +31,8 @@ class _Loader(yaml.BaseLoader):
 
 
 def parse_yaml(text: str, name: str) -> Any:
+    # Text copied from a web page has these where YAML needs spaces, and would parse as other data.
+    text = re.sub(r"^[ \xa0-]+|:\xa0", lambda run: run[0].replace("\xa0", " "), text, flags=re.M)
     try:
         root = yaml.compose(text, _Loader)
         return None if root is None else _Converter().value(root)
@@ -37,7 +40,7 @@ def parse_yaml(text: str, name: str) -> Any:
         mark = error.problem_mark
         where = f"{name}:{mark.line + 1}:{mark.column + 1}" if mark else name
         cause = ", ".join(filter(None, [error.context, error.problem]))
-        hint = "indent YAML with spaces, not tabs" if "\\t" in cause else None
+        hint = next((hint for found, hint in _HINTS.items() if found in cause), None)
         raise UsageError(f"{where}: not valid YAML: {cause}", hint) from None
     except (yaml.YAMLError, ValueError) as error:
         raise UsageError(f"{name}: {error}") from None

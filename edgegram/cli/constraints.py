@@ -1,6 +1,5 @@
 """From what follows -s, --grammar, --regex or --choice to a schema or grammar."""
 
-import logging
 import os
 import re
 from dataclasses import dataclass
@@ -15,8 +14,6 @@ from edgegram.textstream import from_system, missing_file
 
 if TYPE_CHECKING:
     from edgegram.grammar.grammar import Grammar
-
-log = logging.getLogger("edgegram")
 
 _SCHEMA_SUFFIXES = (".json", ".yaml", ".yml")
 # One word with a slash or an extension, or any words that end like a schema file.
@@ -129,14 +126,7 @@ class GivenSchema:
             if narrow:
                 return schema
             schema, lenient = schema.schema, lenient or bool(schema.unenforced)
-        grammar = Grammar.from_schema(schema, narrow=narrow, lenient=lenient, path=self.path)
-        list_annotations(grammar)
-        return grammar
-
-
-def list_annotations(grammar: "Grammar") -> None:
-    for annotation in grammar.annotations:
-        log.debug("annotation, not enforced: %s", annotation)
+        return Grammar.from_schema(schema, narrow=narrow, lenient=lenient, path=self.path)
 
 
 def load_schema(argument: str) -> GivenSchema:

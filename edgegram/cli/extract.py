@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from edgegram.cli.asking import PromptOptions
 from edgegram.cli.command import command, new_app
-from edgegram.cli.constraints import Lenient, Schema, list_annotations, load_schema
+from edgegram.cli.constraints import Lenient, Schema, load_schema
 from edgegram.cli.inputs import Files, InputOptions
 from edgegram.cli.job import Work, run_job
 from edgegram.cli.options import RuntimeOptions, SamplingOptions, option
@@ -57,6 +57,4 @@ def open_extractor(schema: str, **keywords: Any) -> "Extractor":
     from edgegram.tasks.extract import Extractor
 
     given = load_schema(schema)
-    extractor = Extractor(given.value, schema_path=given.path, **keywords)
-    list_annotations(extractor.grammar)
-    return extractor
+    return Extractor(given.value, schema_path=given.path, **keywords)
