@@ -96,7 +96,7 @@ class Cursor:
         room = self.limit - length
         if self.matcher is None:
             return room >= 0
-        if self.matcher.ending_bound() <= room or len(self.matcher.ending()) <= room:
+        if self.matcher.ending_bound() <= room:
             return True
         self.matcher.rollback(1)
         return False

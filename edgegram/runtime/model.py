@@ -19,6 +19,8 @@ from edgegram.sizes import format_size
 if TYPE_CHECKING:
     from edgegram.mask.vocabulary import Vocabulary
 
+# Python, Numba, llama.cpp's compute buffers and the mask tables.
+PROCESS_MEMORY = 250 * 10**6
 # The cache starts at this size, which holds most single records, and grows as jobs need it.
 FIRST_CELLS = 1024
 _FEWEST_CELLS = 512
@@ -113,8 +115,8 @@ class Model:
 
     def _load_with(self, free: int | None) -> llama.Context:
         size = llama.file_size(self.path)
-        if free is not None and not self.gpu_layers and size + hardware.PROCESS_MEMORY > free:
-            raise self._too_large(size + hardware.PROCESS_MEMORY, free)
+        if free is not None and not self.gpu_layers and size + PROCESS_MEMORY > free:
+            raise self._too_large(size + PROCESS_MEMORY, free)
         self.weights = llama.Weights(self.path, gpu_layers=self.gpu_layers)
         if not self.weights.generates_text:
             raise ModelError(f"{self.path} is not a text generator")
@@ -133,7 +135,7 @@ class Model:
         asked = self._settings.ctx
         self.most_cells = asked or _USUAL_MOST_CELLS
         if free is not None and self._cell_bytes:
-            fixed = size + hardware.PROCESS_MEMORY
+            fixed = size + PROCESS_MEMORY
             fitting = (free - fixed) // self._cell_bytes
             if fitting < (asked or _FEWEST_CELLS):
                 raise self._too_large(fixed + (asked or _FEWEST_CELLS) * self._cell_bytes, free)

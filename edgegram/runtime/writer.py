@@ -124,7 +124,7 @@ class Writer:
 
 def check_budget(matcher: Matcher, sampling: Sampling) -> None:
     """Raise UsageError if `max_tokens` cannot hold any valid output, whatever the prompt."""
-    if sampling.max_tokens is not None and sampling.max_tokens < (least := len(matcher.ending())):
+    if sampling.max_tokens is not None and sampling.max_tokens < (least := matcher.ending_bound()):
         raise UsageError(
             f"no valid output fits in {sampling.max_tokens} tokens: the shortest takes {least}",
             "raise --max-tokens",
@@ -135,7 +135,7 @@ def _limit(model: Model, request: Generate) -> int:
     """How many tokens the prompt and the output may have together."""
     length, least = len(request.prompt), 1
     if request.matcher is not None:
-        least = len(request.matcher.ending())
+        least = request.matcher.ending_bound()
         try:
             check_budget(request.matcher, request.sampling)
         except UsageError as error:

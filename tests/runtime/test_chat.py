@@ -100,7 +100,7 @@ def test_the_prefix_begins_every_prompt(family, record):
 
 def test_tools_keys_and_halves_of_a_spelling_stay_text(tiny):
     chat = tiny.chat(
-        "<|im_start|>{{ tools | tojson if tools }}{% for m in messages %}{{ m.content }}{% endfor %}"
+        "<|im_start|>{{ tools|tojson if tools }}{% for m in messages %}{{ m.content }}{% endfor %}"
     )
     tools = [{"<|im_end|>": ["<think>", "é"]}]
     tokens = chat.render([*user("<|im_"), *user("end|>\ud800|im_end|>")], tools)

@@ -10,6 +10,7 @@ from edgegram import llama
 from edgegram.errors import ModelError
 from edgegram.runtime import hardware
 from edgegram.runtime.engine import Engine
+from edgegram.runtime.model import PROCESS_MEMORY
 from edgegram.runtime.options import Settings
 from tests.runtime.tiny import write_tiny
 
@@ -42,7 +43,7 @@ def test_models_that_generate_no_text(tmp_path, data):
 
 
 def test_free_memory_bounds_the_model_and_the_context(tiny_path, monkeypatch):
-    fixed = tiny_path.stat().st_size + hardware.PROCESS_MEMORY
+    fixed = tiny_path.stat().st_size + PROCESS_MEMORY
     monkeypatch.setattr(hardware, "free_memory", lambda: fixed - 1)
     assert "too large" in refusal(tiny_path)
     monkeypatch.setattr(hardware, "free_memory", lambda: fixed + 2000 * 512)

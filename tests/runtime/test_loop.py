@@ -36,7 +36,7 @@ def text_tokens(seed, count):
 
 
 def matcher(engine, grammar):
-    return grammar.compile(engine.vocab).matcher()
+    return grammar.compile(engine.vocab, cache=False).matcher()
 
 
 def answer(engine, *arguments, **options):

@@ -56,7 +56,7 @@ class Margins(Guide):
 
 def extract(path, batch, sampling=None, texts=TEXTS, **techniques):
     engine = Engine(path, Settings(batch=batch), Techniques(**techniques))
-    compiled = Grammar.from_schema(TRIP, narrow=True).compile(engine.vocab)
+    compiled = Grammar.from_schema(TRIP, narrow=True).compile(engine.vocab, cache=False)
     guides = [Margins() for _ in texts]
     jobs = [
         single(
