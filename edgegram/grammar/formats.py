@@ -17,7 +17,8 @@ _HEX = "[0-9A-Fa-f]"
 # RFC 3339. Most date libraries have no year 0.
 _MULTIPLE_OF_4 = "(0[48]|[2468][048]|[13579][26])"
 _DATE = (
-    r"((?!0000)\d{4}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
+    r"((?!0000)\d{4}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])"
+    r"|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
     rf"|(\d\d{_MULTIPLE_OF_4}|{_MULTIPLE_OF_4}00)-02-29)"
 )
 _HOUR_MINUTE = r"([01]\d|2[0-3]):[0-5]\d"
@@ -93,7 +94,7 @@ _MAX_HOSTNAME = 253
 _ATOM = r"[\w!#$%&'*+/=?^`{|}~-]+"
 _DOT_STRING = rf"{_ATOM}(\.{_ATOM})*"
 _QUOTED_STRING = r'"([ !#-\[\]-~]|\\[ -~])*"'
-_SUBDOMAIN = f"{_ALNUM}+(-+{_ALNUM}+)*"
+_DOMAIN = rf"{_ALNUM}+((-+|\.){_ALNUM}+)*"
 _ADDRESS_LITERAL = rf"\[({_IPV4}|[Ii][Pp][Vv]6:{_ipv6()})\]"
 
 _FULL = {
@@ -101,7 +102,7 @@ _FULL = {
     "time": _TIME,
     "date-time": f"{_DATE}[Tt]{_TIME}",
     "duration": _duration(r"\d+"),
-    "email": rf"({_DOT_STRING}|{_QUOTED_STRING})@({_SUBDOMAIN}(\.{_SUBDOMAIN})*|{_ADDRESS_LITERAL})",
+    "email": f"({_DOT_STRING}|{_QUOTED_STRING})@({_DOMAIN}|{_ADDRESS_LITERAL})",
     "hostname": rf"{_LABEL}(\.{_LABEL})*",
     "ipv4": _IPV4,
     "ipv6": _ipv6(),
@@ -113,7 +114,7 @@ _PLAIN = {
     "time": _PLAIN_TIME,
     "date-time": f"{_DATE}T{_PLAIN_TIME}",
     "duration": _duration(r"\d{1,9}"),
-    "email": rf"{_DOT_STRING}@{_SUBDOMAIN}(\.{_SUBDOMAIN})*",
+    "email": f"{_DOT_STRING}@{_DOMAIN}",
     "uri": _uri(relative=False, plain=True),
     "uri-reference": _uri(relative=True, plain=True),
 }

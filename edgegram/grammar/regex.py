@@ -62,7 +62,7 @@ def regex_rules(pattern: str) -> Rules:
     size = unrolled_size(tree)
     if size > MAX_UNROLLED:
         raise GrammarError(
-            f"the regex is too large: its repeats unroll past the limit of {MAX_UNROLLED:,} characters",
+            f"the regex is too large: it unrolls past the limit of {MAX_UNROLLED:,} characters",
             "use smaller counts, or * and +",
         )
     tree = _without_outer_anchors(tree)

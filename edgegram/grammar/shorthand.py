@@ -159,8 +159,9 @@ class _Parser(Scanner):
         if name.lower() in _TYPES:
             return dict(_TYPES[name.lower()])
         hint = suggest(name, _TYPES) or (
-            "types are str, int, float, bool, date, time, datetime, duration, email, url, uuid, a|b "
-            "and any of them with []; put a hint after ':', and a name with spaces in double quotes"
+            "the types are str, int, float, bool, date, time, datetime, duration, email, url, uuid"
+            " and a|b, each also with []. A hint goes after ':', and a name with spaces, or a hint"
+            " with commas, in double quotes"
         )
         raise self.error(f"unknown type '{name}'", hint, start)
 

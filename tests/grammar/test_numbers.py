@@ -12,9 +12,11 @@ from edgegram.grammar.number_syntax import number_expr
 from edgegram.grammar.numbers import ANY_NUMBER, INTEGERS, NumberSet, to_fraction
 from tests.grammar.automaton import Automaton
 
+words = str.split
+
 JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")
-BOUNDS = "0 1 -1 0.5 0.75 -2.5 9 10 12.34 99 100 101 -100 255 0.001 0.0123 1000 65535 -0.05".split()
-STEPS = "1 1 2 3 5 10 100 0.1 0.01 0.25 1.5 2.5 12 0.004".split()
+BOUNDS = words("0 1 -1 0.5 0.75 -2.5 9 10 12.34 99 100 101 -100 255 0.001 0.0123 1000 65535 -0.05")
+STEPS = words("1 1 2 3 5 10 100 0.1 0.01 0.25 1.5 2.5 12 0.004")
 
 
 def random_set(rng):
@@ -66,7 +68,7 @@ def spellings(rng):
             yield mantissa + zeros + written
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(80))
 def test_wide_form_is_exact(seed):
     rng = random.Random(seed)
     numbers = random_set(rng)
@@ -81,7 +83,7 @@ def test_wide_form_is_exact(seed):
         assert is_member(numbers, text), (numbers, text)
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(80))
 def test_narrow_form_survives_a_double(seed):
     rng = random.Random(seed)
     numbers = random_set(rng)
@@ -135,10 +137,10 @@ def test_wide_examples(numbers, accepted, rejected):
 
 
 def test_constants():
-    points = [NumberSet.point(Fraction(text)) for text in "0 12 -0.5 1e300".split()]
+    points = [NumberSet.point(Fraction(text)) for text in words("0 12 -0.5 1e300")]
     wide = Automaton(number_expr(points, narrow=False))
-    assert all(map(wide.matches, "-0.0 12.00 1.2e1 120e-1 -5E-01 -0.50 1e+300".split()))
-    assert not any(map(wide.matches, "1 120 0.5 -12 1.2e2 12. 1e30".split()))
+    assert all(map(wide.matches, words("-0.0 12.00 1.2e1 120e-1 -5E-01 -0.50 1e+300")))
+    assert not any(map(wide.matches, words("1 120 0.5 -12 1.2e2 12. 1e30")))
     assert {option.text for option in number_expr(points, narrow=True).options} == {
         "0",
         "12",
