@@ -213,7 +213,7 @@ class Context:
         self._memory = _c.llama_get_memory(self._handle)
         self.close = _free_with(self, _free_context, self._handle, self._batch, weights)
         self.cells: int = _c.llama_n_ctx(self._handle)
-        self._logits_type = ctypes.c_float * weights.token_count
+        self._logits_type: Any = ctypes.c_float * weights.token_count
         # llama.cpp polls a callback after each graph node. One in Python would fight for the
         # GIL, so C's strlen reads a flag instead: it returns 0 until the flag is set.
         self._abort_flag = ctypes.create_string_buffer(2)

@@ -38,6 +38,9 @@ _log = logging.getLogger("edgegram")
 
 
 class Model:
+    most_cells: int
+    context_size: int
+
     def __init__(self, path: Path, settings: Settings, techniques: Techniques) -> None:
         started = time.perf_counter()
         self.path, self.techniques, self.stats = path, techniques, Stats()

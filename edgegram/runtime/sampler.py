@@ -69,7 +69,7 @@ def _is_allowed(mask: np.ndarray, token: int) -> bool:
 
 
 @device
-def _worth_reading(logits: np.ndarray, mask: np.ndarray, word: int, floor: float) -> bool:
+def _worth_reading(logits: np.ndarray, mask: np.ndarray, word: int, floor: np.float32) -> bool:
     """Whether a mask word may hold a token at or above `floor`. The comparisons vectorise."""
     if mask[word] == 0:
         return False
@@ -170,12 +170,12 @@ def _draw(
 def _nucleus_floor(
     logits: np.ndarray,
     mask: np.ndarray,
-    floor: float,
+    floor: np.float32,
     temperature: float,
     top_k: int,
     top_p: float,
     heap: np.ndarray,
-) -> float:
+) -> np.float32:
     """The lowest logit that top-k and then top-p keep."""
     count = 0
     for word in range(len(mask)):
@@ -209,7 +209,7 @@ def _nucleus_floor(
 def _pop(heap: np.ndarray, size: int) -> int:
     size -= 1
     heap[0], heap[size] = heap[size], heap[0]
-    _sift_down(heap, np.int64(0), size)
+    _sift_down(heap, 0, size)
     return size
 
 

@@ -42,6 +42,7 @@ def generate(
     prompt: str,
     grammar: Grammar | None = None,
     *,
+    text: str = "",
     model: str | os.PathLike[str] | Engine | None = None,
     system: str | None = None,
     sampling: Sampling | None = None,
@@ -50,38 +51,26 @@ def generate(
 ) -> Generation:
     """The model's answer to `prompt`, which matches `grammar`.
 
-    A grammar made from a schema is shown to the model. `on_text` gets the answer as it is written,
-    in whole characters.
+    `text` follows the prompt after a blank line. Calls that differ only in it evaluate the rest
+    once, also across processes. A grammar made from a schema is shown to the model. `on_text` gets
+    the answer as it is written, in whole characters.
     """
     if grammar is not None and grammar.kind == "schema":
         schema = json.dumps(grammar.schema, ensure_ascii=False, separators=(",", ":"))
         system = "\n\n".join(filter(None, [system, _SCHEMA_INSTRUCTION + schema]))
         grammar = grammar.narrowed()
+    sampling = sampling or Sampling()
     engine = open_engine(model, settings)
-    try:
-        return _generate(engine, prompt, grammar, system, sampling or Sampling(), on_text)
-    finally:
-        if engine is not model:
-            engine.close()
-
-
-def _generate(
-    engine: Engine,
-    prompt: str,
-    grammar: Grammar | None,
-    system: str | None,
-    sampling: Sampling,
-    on_text: Callable[[str], object] | None,
-) -> Generation:
-    from edgegram.runtime.writer import check_budget
-
     matcher = None
     if grammar is not None:
+        from edgegram.runtime.writer import check_budget
+
         matcher = grammar.compile(engine.vocab).matcher()
         check_budget(matcher, sampling)
     turns = [{"role": "system", "content": system}] if system else []
-    tokens = engine.chat.render([*turns, {"role": "user", "content": prompt}])
-    prefix = engine.chat.prefix([*turns, {"role": "user", "content": ""}])
+    fixed = f"{prompt}\n\n" if prompt and text else ""
+    tokens = engine.chat.render([*turns, {"role": "user", "content": fixed + (text or prompt)}])
+    prefix = engine.chat.prefix([*turns, {"role": "user", "content": fixed}])
     pieces: SimpleQueue[str | None] = SimpleQueue()
     ticket = engine.submit(single(Generate(tokens, matcher, sampling, on_text=pieces.put)), prefix)
     ticket.add_done_callback(lambda _: pieces.put(None))
