@@ -49,7 +49,7 @@ def pattern_to_dfa(pattern: Pattern, search: bool) -> CharDfa:
     """With `search`, a match may start and end anywhere in the text."""
     if unrolled_size(pattern) > MAX_NODES:
         raise too_large()
-    nfa = _Nfa()
+    nfa = _Nfa(pattern)
     start = nfa.add(pattern, _MATCHED if search else _AT_END)
     if search and not is_anchored(pattern):
         start = nfa.add(Loop(ANYTHING), start)
@@ -109,7 +109,7 @@ class _Behind(NamedTuple):
 class _Nfa:
     """A node that is a list leads to each of its members without reading."""
 
-    def __init__(self) -> None:
+    def __init__(self, pattern: Pattern) -> None:
         self.nodes: list[_Read | _Ahead | _Behind | list[int]] = [
             _Read((), _AT_END),
             _Read(ANYTHING.ranges, _MATCHED),
@@ -120,6 +120,11 @@ class _Nfa:
 
         At one place, the node of a higher rank matches all that one of a lower rank does.
         """
+        # Copies of a lookahead share one body, so that equal conditions are seen to be equal.
+        self.lookaheads: dict[Pattern, int] = {}
+        for look in reversed(list(looks(pattern))):
+            if look.ahead and look.body not in self.lookaheads:
+                self.lookaheads[look.body] = self.add(look.body, _MATCHED)
 
     def add(self, pattern: Pattern, following: int) -> int:
         match pattern:
@@ -178,7 +183,7 @@ class _Nfa:
         if look is START:
             return self.node(_Behind(_AT_START, True, following))
         if look.ahead:
-            return self.node(_Ahead(self.add(look.body, _MATCHED), look.positive, following))
+            return self.node(_Ahead(self.lookaheads[look.body], look.positive, following))
         if any(inner.ahead for inner in looks(look.body)):
             hint = "move it after the lookbehind"
             raise GrammarError("a lookbehind cannot hold a lookahead, $ or \\b", hint)

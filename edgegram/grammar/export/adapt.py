@@ -59,9 +59,9 @@ class _Loops:
         self.name = ROOT
 
     def rewrite(self) -> None:
-        for self.name, original, must_fill in self.unwritten:
-            body = self.originals[original]
-            self.book.rules[self.name] = self.loops(self.not_empty(body) if must_fill else body)
+        for name, original, must_fill in self.unwritten:
+            self.name, body = name, self.originals[original]
+            self.book.rules[name] = self.loops(self.not_empty(body) if must_fill else body)
 
     def may_be_empty(self, expr: Expr) -> bool:
         return can_match(expr, self.nullable, only_empty=True)

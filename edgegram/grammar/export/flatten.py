@@ -67,8 +67,9 @@ class _Flattener:
 
     def run(self) -> Rulebook:
         self.flat(Ref(ROOT))
-        for self.name in self.unwritten:
-            self.book.rules[self.refs[self.name].name] = self.flat(self.rules[self.name])
+        for name in self.unwritten:
+            self.name = name
+            self.book.rules[self.refs[name].name] = self.flat(self.rules[name])
         if self.open_objects:
             _log.warning(
                 "GBNF cannot stop an undeclared key from repeating (%s): declare the keys, "
