@@ -16,30 +16,43 @@ if TYPE_CHECKING:
     from edgegram.grammar.grammar import Grammar
     from edgegram.mask.vocabulary import Vocabulary
     from edgegram.runtime.options import Sampling, Settings
+    from edgegram.tasks.evaluate import Report, evaluate
+    from edgegram.tasks.extract import Extractor
     from edgegram.tasks.generate import Generation, generate
+    from edgegram.tasks.result import Evidence, Result
 
 __all__ = [
     "EdgegramError",
+    "Evidence",
+    "Extractor",
     "Generation",
     "Grammar",
     "GrammarError",
     "ModelError",
     "RecordError",
+    "Report",
+    "Result",
     "Sampling",
     "Settings",
     "TokenError",
     "UsageError",
     "Vocabulary",
+    "evaluate",
     "generate",
 ]
 
 # Imported on first use, so that `edgegram --help` loads neither Numba nor llama.cpp.
 _HOMES = {
+    "Evidence": "edgegram.tasks.result",
+    "Extractor": "edgegram.tasks.extract",
     "Generation": "edgegram.tasks.generate",
     "Grammar": "edgegram.grammar.grammar",
+    "Report": "edgegram.tasks.evaluate",
+    "Result": "edgegram.tasks.result",
     "Sampling": "edgegram.runtime.options",
     "Settings": "edgegram.runtime.options",
     "Vocabulary": "edgegram.mask.vocabulary",
+    "evaluate": "edgegram.tasks.evaluate",
     "generate": "edgegram.tasks.generate",
 }
 

@@ -1,0 +1,1 @@
+"""Records to prompts to results: extraction, tool calls and evaluation."""

@@ -1,0 +1,136 @@
+"""Text to a value that matches a schema."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from edgegram.errors import RecordError, UsageError
+from edgegram.runtime.options import Sampling, Settings
+from edgegram.runtime.requests import Job
+from edgegram.tasks import chunks, prompts
+from edgegram.tasks.evaluate import checked_rows
+from edgegram.tasks.fields import shown_in_example
+from edgegram.tasks.reader import Reader, Reading, generation_grammar, too_few_tokens, too_long
+from edgegram.tasks.result import Result
+from edgegram.tasks.schemas import as_list_of, quietly, read_schema
+from edgegram.tasks.source import Source, for_model
+from edgegram.tasks.task import Task, result_of
+
+if TYPE_CHECKING:
+    from edgegram.runtime.engine import Engine
+
+# Small models miss more in a longer chunk, and attention costs more.
+_MOST_CHUNK_TOKENS = 1024
+_FEWEST_CHUNK_TOKENS = 24
+_MOST_CHARACTERS_PER_TOKEN = 32
+# A record is split unless it leaves this much room for its answer, beyond the shortest one.
+_ANSWER_TOKENS = 256
+
+_log = logging.getLogger("edgegram")
+
+
+class Extractor(Task):
+    """Fills one schema from many texts.
+
+    `schema` is a JSON Schema, a pydantic model, a shorthand such as "name, age int", or the name
+    of a bundled schema. `examples` are `{"input": text, "output": value}`. `ground` makes all
+    plain strings (True) or none (False) spans of the text; by default, each field is decided by
+    itself. With `many`, the value is a list of every thing that the schema describes.
+    """
+
+    def __init__(
+        self,
+        schema: Any,
+        *,
+        model: str | os.PathLike[str] | Engine | None = None,
+        instruction: str | None = None,
+        examples: Iterable[Mapping[str, Any]] = (),
+        ground: bool | None = None,
+        min_confidence: float = 0.0,
+        many: bool = False,
+        lenient: bool = False,
+        schema_path: str | os.PathLike[str] | None = None,
+        sampling: Sampling | None = None,
+        settings: Settings | None = None,
+    ) -> None:
+        super().__init__(model, min_confidence, sampling, settings)
+        grammar = generation_grammar(read_schema(schema), lenient, schema_path)
+        self.schema = grammar.schema
+        """The JSON Schema of one thing."""
+        rows = checked_rows(examples, "example")
+        if many:
+            with quietly():
+                grammar = generation_grammar(as_list_of(self.schema), bool(grammar.unenforced))
+            for row in rows:
+                row["output"] = (
+                    row["output"] if isinstance(row["output"], list) else [row["output"]]
+                )
+        self.grammar = grammar
+        self._reader = reader = Reader(grammar, ground, rows, instruction or "")
+        for number, row in enumerate(rows, 1):
+            if problem := reader.mismatch(row["output"]):
+                raise UsageError(f"example {number} does not match the schema: {problem}")
+        shown = [(row["input"], shown_in_example(reader.fields, **row)) for row in rows]
+        root = reader.fields.at(()).outline
+        self._conversation = prompts.extraction(root, instruction or "", shown)
+
+    def extract(self, text: str) -> Result:
+        """The result for one text. Raises RecordError if it fails."""
+        return self._one(text)
+
+    def _prepare(self, engine: Engine) -> list[int]:
+        most, least = self._sampling.max_tokens, self._reader.shortest(engine)
+        if most is not None and most < least:
+            raise too_few_tokens(most, least)
+        return engine.chat.prefix(self._conversation.about(""))
+
+    def _answer(self, engine: Engine, text: str, sampling: Sampling) -> Job[Result]:
+        prompt = None
+        if len(text) < _MOST_CHARACTERS_PER_TOKEN * engine.context_size:
+            prompt = self._prompt(engine, text)
+        least = self._reader.shortest(engine)
+        wanted = min(least + _ANSWER_TOKENS, sampling.max_tokens or engine.context_size)
+        fits = prompt is not None and len(prompt) + wanted <= engine.context_size
+        if not fits:
+            fixed = len(self._prompt(engine, ""))
+            room = engine.context_size - fixed - least
+            # In a small context, the text and its answer get half of what is left each.
+            share = max(room // 2, room + least - wanted)
+            fits = prompt is not None and len(prompt) - fixed <= max(share, _FEWEST_CHUNK_TOKENS)
+        if prompt is not None and fits:
+            reading = yield from self._reader.read(engine, prompt, b"", Source(text), sampling)
+            prompt_tokens = len(prompt)
+        elif share < _FEWEST_CHUNK_TOKENS:
+            raise too_long(engine, len(prompt or ()) or fixed, least)
+        else:
+            size = min(share, _MOST_CHUNK_TOKENS)
+            reading, prompt_tokens = yield from self._read_chunks(engine, text, size, sampling)
+        self._reader.settle(reading, self._min_confidence)
+        return result_of(reading, engine, prompt_tokens)
+
+    def _read_chunks(
+        self, engine: Engine, text: str, size: int, sampling: Sampling
+    ) -> Job[tuple[Reading, int]]:
+        _log.warning(
+            "a record of %s characters does not fit the context of %d tokens: reading it in chunks",
+            f"{len(text):,}",
+            engine.context_size,
+        )
+        readings, prompt_tokens = [], 0
+        count = engine.tokenizer.plain
+        for start, end in chunks.split(text, size, lambda piece: len(count(for_model(piece)))):
+            prompt, source = self._prompt(engine, text[start:end]), Source(text[start:end])
+            if source.text.strip() or (end == len(text) and not readings):
+                reading = yield from self._reader.read(engine, prompt, b"", source, sampling)
+                readings.append((start, reading))
+                prompt_tokens += len(prompt)
+        merged = chunks.merge(readings)
+        if problem := self._reader.mismatch(merged.value):
+            raise RecordError(f"the value merged from chunks breaks the schema: {problem}")
+        return merged, prompt_tokens
+
+    def _prompt(self, engine: Engine, text: str) -> list[int]:
+        return engine.chat.render(self._conversation.about(text))

@@ -1,0 +1,118 @@
+"""Watches the model write JSON under the schema's matcher, and stops it where grounding starts."""
+
+import math
+from collections.abc import Callable
+from enum import Enum, auto
+from functools import lru_cache
+
+import numpy as np
+
+from edgegram.mask.vocabulary import Vocabulary
+from edgegram.runtime.requests import Guide
+from edgegram.tasks.fields import Fields
+from edgegram.tasks.position import Position
+from edgegram.tasks.session import Leaf
+from edgegram.tasks.values import Path
+
+_STRING_CLOSERS, _NUMBER_CLOSERS = b'"', b",]}"
+
+
+class Stop(Enum):
+    STRING = auto()
+    """A grounded string is about to open."""
+    NUMBER = auto()
+    REPEAT = auto()
+    """An array's last item adds nothing."""
+    HOPELESS = auto()
+
+
+class Follower(Guide):
+    """Moves `position`, and adds each token's log-probability to the leaf that it is part of.
+
+    `fields` is None if nothing is to be grounded. `is_repeat` is asked after each item of an array.
+    """
+
+    def __init__(
+        self,
+        vocab: Vocabulary,
+        position: Position,
+        leaves: dict[Path, Leaf],
+        fields: Fields | None,
+        is_repeat: Callable[[], bool],
+        floor: float = -math.inf,
+    ) -> None:
+        self.stop: Stop | None = None
+        self.unread = b""
+        """What was written after the stop."""
+        self.must_close = False
+        """Whether the number in progress is whole."""
+        self._vocab, self._position, self._leaves = vocab, position, leaves
+        self._fields, self._is_repeat, self._floor = fields, is_repeat, floor
+
+    @property
+    def done(self) -> bool:
+        return self.stop is not None or self._position.is_done
+
+    def restrict(self, mask: np.ndarray, logits: np.ndarray | None) -> None:
+        position = self._position
+        if logits is None or not position.in_scalar:
+            return
+        closers = _STRING_CLOSERS if position.in_string else _NUMBER_CLOSERS
+        best = int(logits.argmax())
+        is_refused = not mask[best >> 5] >> (best & 31) & 1
+        # If the model would end the value but in a way that the schema refuses, it still ends.
+        wants_to_close = is_refused and self._vocab.token_bytes(best).lstrip()[:1] in closers
+        if self.must_close or wants_to_close:
+            closing = mask & _closing_mask(self._vocab, closers)
+            if closing.any():
+                mask[:] = closing
+
+    def advance(self, data: bytes, logprob: float) -> None:
+        position = self._position
+        for index, byte in enumerate(data):
+            if position.ends_bare_scalar(byte):
+                logprob = 0.0  # Whether a comma or a brace follows says nothing of the value.
+                self.must_close = False
+                self._step(position.end_scalar)
+            if not self.done and position.starts_value(byte):
+                self.stop = self._stop_before(byte)
+                if not self.stop and byte not in b"[{":
+                    self._leaves[position.path] = Leaf()
+            if self.done:
+                self.unread += data[index:]
+                return
+            self._step(lambda byte=byte: position.take(byte))  # type: ignore[misc]
+            if position.in_scalar and logprob:
+                leaf = self._leaves[position.path]
+                leaf.logprob, logprob = leaf.logprob + logprob, 0.0
+                if leaf.logprob < self._floor:
+                    self.stop = Stop.HOPELESS
+
+    def _step(self, move: Callable[[], None]) -> None:
+        """Make a move, and stop if it completes an item that is a repeat."""
+        containers = self._position.containers
+        move()
+        if containers and not self.stop:
+            inner = containers[-1]
+            is_new = inner.members and inner.settled == len(self._position.data)
+            if is_new and inner.is_array and self._is_repeat():
+                self.stop = Stop.REPEAT
+
+    def _stop_before(self, byte: int) -> Stop | None:
+        if self._fields is None:
+            return None
+        field = self._fields.at(self._position.path)
+        if byte == ord('"') and field.grounds_strings:
+            return Stop.STRING
+        return Stop.NUMBER if byte in b"-0123456789" and field.grounds_numbers else None
+
+
+@lru_cache(maxsize=4)
+def _closing_mask(vocab: Vocabulary, closers: bytes) -> np.ndarray:
+    """The tokens that start with one of these bytes, and the end tokens."""
+    allowed = np.zeros(32 * vocab.mask_words, bool)
+    allowed[list(vocab.end_tokens)] = True
+    for byte in closers:
+        allowed[vocab.tokens_starting_with(bytes([byte]))] = True
+        allowed[vocab._token_at(vocab._child(vocab._trie_root, byte))] = True
+    return np.packbits(allowed, bitorder="little").view("<u4").astype(np.uint32)

@@ -1,0 +1,72 @@
+"""Whether a text speaks of a field, or of one of its options, in more or less the same words."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from edgegram.tasks.result import Span
+
+_WORD = re.compile(r"[^\W_]+")
+_STEM = 4
+_NEGATION_REACH = 4  # words
+_NEGATIONS = frozenset({"no", "not", "non", "never", "t", "without", "neither", "nor"})
+_FILLERS = frozenset(
+    """a an the of or and as in on at to for by with from is are be was it its this that whether if
+    has have than out such one kind type level word words text uses part any""".split()  # noqa: SIM905
+)
+
+
+class Word(NamedTuple):
+    stem: str
+    span: Span
+    clause: int
+
+
+@lru_cache(maxsize=1024)
+def stems(text: str) -> tuple[str, ...]:
+    return tuple(map(_stem, _WORD.findall(text)))
+
+
+@lru_cache(maxsize=1024)
+def topic(text: str) -> frozenset[str]:
+    """The stems that say what a field's name or description is about."""
+    return frozenset(_stem(word) for word in _WORD.findall(text) if word.lower() not in _FILLERS)
+
+
+class Mentions:
+    def __init__(self, text: str) -> None:
+        self._words: list[Word] = []
+        clause = end = 0
+        for found in _WORD.finditer(text):
+            clause += bool(re.search(r"[,.;!?]\s", text[end : found.start()])) or found[0] == "but"
+            self._words.append(Word(_stem(found[0]), found.span(), clause))
+            end = found.end()
+        self._stems = tuple(word.stem for word in self._words)
+
+    def of(self, phrase: str) -> list[Span]:
+        """Where all the words of `phrase` stand in a row."""
+        wanted = stems(phrase)
+        return [
+            (self._words[index].span[0], self._words[index + len(wanted) - 1].span[1])
+            for index, stem in enumerate(self._stems if wanted else ())
+            if stem == wanted[0] and self._stems[index : index + len(wanted)] == wanted
+        ]
+
+    def of_any(self, wanted: frozenset[str]) -> list[Span]:
+        return [word.span for word in self._words if word.stem in wanted]
+
+    def is_negated(self, span: Span) -> bool:
+        index = next(i for i, word in enumerate(self._words) if word.span[0] == span[0])
+        before = self._words[max(0, index - _NEGATION_REACH) : index]
+        return any(w.stem in _NEGATING and w.clause == self._words[index].clause for w in before)
+
+
+def _stem(word: str) -> str:
+    word = word.casefold()
+    if not word.isalpha():
+        return word
+    # Without this, "rated" and "rating" would differ.
+    return (re.sub(r"(?<=...)(ing|ed|e|es|s)$", "", word) if word.isascii() else word)[:_STEM]
+
+
+_NEGATING = frozenset(map(_stem, _NEGATIONS))

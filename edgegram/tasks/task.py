@@ -1,0 +1,134 @@
+"""What extraction and tool calls share: a model that loads late, and a stream of records."""
+
+from __future__ import annotations
+
+import os
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from edgegram.errors import RecordError, UsageError
+from edgegram.runtime.options import Sampling, Settings
+from edgegram.runtime.requests import Job
+from edgegram.tasks.generate import open_engine
+from edgegram.tasks.result import Result
+from edgegram.tasks.values import pointer, spell
+
+if TYPE_CHECKING:
+    from edgegram.runtime.engine import Engine
+    from edgegram.runtime.stats import Stats
+    from edgegram.tasks.reader import Reading
+
+Self = TypeVar("Self", bound="Task")
+
+_loading = threading.RLock()
+
+
+class Task(ABC):
+    """Any thread may use one. It pickles without its model, and loads that on first use."""
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | Engine | None,
+        min_confidence: float,
+        sampling: Sampling | None,
+        settings: Settings | None,
+    ) -> None:
+        if not (isinstance(min_confidence, int | float) and 0 <= min_confidence <= 1):
+            raise UsageError(f"min_confidence must be from 0 to 1, not {min_confidence!r}")
+        self._model, self._settings = model, settings
+        self._min_confidence, self._sampling = min_confidence, sampling or Sampling()
+        self._loaded: tuple[Engine, list[int]] | None = None
+
+    def map(self, records: Iterable[str | None]) -> Iterator[Result]:
+        """A result for each record, in order, as soon as it is ready. Records decode together.
+
+        A record that fails gives a result with `error` set. None gives an empty result.
+        `records` is read in another thread, a little ahead, so it may block.
+        """
+        if isinstance(records, str):
+            raise UsageError("map takes many records, not one string")
+        remaining = iter(records)
+        for first in remaining:
+            if first is None:
+                yield Result()
+                continue
+            engine, prefix = self._load()
+            jobs = (self._job(engine, text, self._sampling) for text in chain([first], remaining))
+            for result in engine.run(jobs, prefix):
+                yield Result(error=result) if isinstance(result, RecordError) else result
+            return
+
+    def load(self) -> None:
+        """Load the model now, rather than with the first record."""
+        self._load()
+
+    def close(self) -> None:
+        """Free the model. It loads again if there is more work."""
+        with _loading:
+            loaded, self._loaded = self._loaded, None
+        if loaded and loaded[0] is not self._model:
+            loaded[0].close()
+
+    @property
+    def stats(self) -> Stats | None:
+        """Where the time and the tokens went, once a model is loaded."""
+        return self._loaded and self._loaded[0].stats
+
+    def __enter__(self: Self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_loaded": None, "_model": getattr(self._model, "path", self._model)}
+
+    # The server's way in: it owns the engine, and submits jobs itself.
+
+    def bind(self, engine: Engine) -> None:
+        self._model, self._loaded = engine, None
+
+    @property
+    def prefix(self) -> list[int]:
+        return self._load()[1]
+
+    def job(self, text: str, sampling: Sampling | None = None) -> Job[Result]:
+        return self._job(self._load()[0], text, sampling or self._sampling)
+
+    def _one(self, text: str) -> Result:
+        ticket = self._load()[0].submit(self.job(text), self.prefix)
+        try:
+            return ticket.result()
+        finally:
+            ticket.cancel()
+
+    def _load(self) -> tuple[Engine, list[int]]:
+        with _loading:
+            if self._loaded is None:
+                engine = open_engine(self._model, self._settings)
+                self._loaded = engine, self._prepare(engine)
+            return self._loaded
+
+    def _job(self, engine: Engine, text: str | None, sampling: Sampling) -> Job[Result]:
+        if text is None:
+            return Result()
+        if not isinstance(text, str):
+            raise RecordError(f"a record is a str, not {type(text).__name__}")
+        return (yield from self._answer(engine, text, sampling))
+
+    @abstractmethod
+    def _prepare(self, engine: Engine) -> list[int]:
+        """Raise UsageError if no record can succeed. Returns the tokens that all prompts share."""
+
+    @abstractmethod
+    def _answer(self, engine: Engine, text: str, sampling: Sampling) -> Job[Result]: ...
+
+
+def result_of(reading: Reading, engine: Engine, prompt_tokens: int) -> Result:
+    fields = {pointer(path): evidence for path, evidence in reading.evidence.items()}
+    written = len(engine.tokenizer.continuation(spell(reading.value).encode(errors="replace")))
+    finish = "budget" if reading.is_cut else "stop"
+    return Result(reading.value, fields, finish, usage=(prompt_tokens, written))  # type: ignore[arg-type]

@@ -1,0 +1,46 @@
+"""JSON values, and the paths into them."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+Path = tuple[str | int, ...]
+
+
+def pointer(path: Path) -> str:
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
+
+
+def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """Each string, number, boolean and null."""
+    if isinstance(value, dict | list):
+        for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(inner, (*path, step))
+    else:
+        yield path, value
+
+
+def column(path: Path) -> Path:
+    """The path that all items of an array share."""
+    return tuple(0 if isinstance(step, int) else step for step in path)
+
+
+def value_at(value: Any, path: Path) -> Any:
+    for step in path:
+        value = value[step]
+    return value
+
+
+def spell(value: Any) -> str:
+    """The value as models write it, with a space after each comma and colon."""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def comparable(value: Any) -> str:
+    """Its letters and digits, without case."""
+    text = value if isinstance(value, str) else json.dumps(value)
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)

@@ -1,0 +1,264 @@
+"""Has the model write one JSON value of any shape, with its grounded parts copied.
+
+The model writes under the schema's matcher until a grounded value starts. That value is then
+chosen apart, and writing goes on after it. Since a job may rewind, no choice is a dead end.
+"""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from edgegram.runtime.requests import Generate, Job
+from edgegram.tasks.choices import copy_number
+from edgegram.tasks.fields import Origin
+from edgegram.tasks.follower import Follower, Stop
+from edgegram.tasks.mentions import stems
+from edgegram.tasks.position import Container, Position
+from edgegram.tasks.result import Span
+from edgegram.tasks.session import NULL, Leaf, Part, Session, Spot, null_part
+from edgegram.tasks.source import overlap
+from edgegram.tasks.spans import Copy, Hopeless, copy_span, quoted
+from edgegram.tasks.values import Path, column, leaves, value_at
+
+# A span less likely than this is taken to be absent. Each of its tokens lowers the bar a little.
+ABSENT_BELOW, _FOR_EACH_TOKEN = -3.0, 0.1
+# Grounding has removed most of the probability if it left less than this logarithm of a share.
+_KEPT_BELOW = {Origin.EITHER: math.log(0.5), Origin.PRESUMED: math.log(0.1)}
+# How often an item may recur if it holds no text, as the zeros of a vector do.
+_MOST_PLAIN_REPEATS = 16
+
+
+def is_unlikely(logprob: float, tokens: int) -> bool:
+    return logprob + _FOR_EACH_TOKEN * tokens < ABSENT_BELOW
+
+
+def write_value(session: Session, spot: Spot, is_free: bool = False) -> Job[Part]:
+    """With `is_free`, nothing is grounded."""
+    part = yield from _Writing(session, spot, is_free).run()
+    assert part is not None
+    return part
+
+
+def write_likely(session: Session, spot: Spot, floor: float) -> Job[Part | None]:
+    """A free value, unless its log-probability falls below `floor`."""
+    return (yield from _Writing(session, spot, is_free=True).run(floor))
+
+
+def write_string(
+    session: Session, spot: Spot, blocked: Sequence[Span], hopeless: Hopeless | None
+) -> Job[tuple[Part | None, Copy | None]]:
+    """A span, or a free string where the field allows that and the model prefers it.
+
+    Without `hopeless`, the field must have a value, so an unlikely span is better than none.
+    """
+    origin = session.fields.at(spot.path).strings
+    may_be_free = origin is Origin.EITHER or (origin is Origin.PRESUMED and hopeless is None)
+    copy = yield from copy_span(session, spot, blocked, None if may_be_free else hopeless)
+    part = None
+    if copy and copy.spans:
+        leaf = Leaf(copy.logprob, copy.spans[0], grounded=True)
+        part = Part(quoted(session.source, copy.spans[0]), {spot.path: leaf}, copy.is_cut)
+    if may_be_free and copy and not copy.is_cut and copy.kept < _KEPT_BELOW[origin]:
+        free = yield from write_value(session, spot, is_free=True)
+        if part is None or not _is_miscopied(free.value, part.value, session):
+            return free, None
+    return part, copy
+
+
+def _is_miscopied(free: object, span: str, session: Session) -> bool:
+    """Whether a free value only respells the record, or is a figure, which no one composes."""
+    if not isinstance(free, str):
+        return free is not None
+    known, words = set(stems(session.source.text)), stems(free)
+    if _has_digits(free) and _has_digits(span) and sum(map(str.isalpha, words)) <= 1:
+        return True
+    return sum(word in known for word in words) >= 0.85 * len(words)
+
+
+def _has_digits(text: str) -> bool:
+    return any(map(str.isdigit, text))
+
+
+class _Writing:
+    def __init__(self, session: Session, spot: Spot, is_free: bool) -> None:
+        self._session, self._start, self._is_free = session, spot, is_free
+        self._limit = len(spot.matcher.ending()) + spot.slack
+        self._position = Position(spot.path)
+        self._leaves: dict[Path, Leaf] = {}
+        self._is_cut = self._number_is_whole = False
+        self._tail = b""
+
+    def run(self, floor: float = -math.inf) -> Job[Part | None]:
+        while not self._position.is_done:
+            follower = self._follower(floor)
+            if not follower.done:
+                spot = self._spot()
+                sampling = self._session.limited(len(spot.matcher.ending()) + spot.slack)
+                prompt = self._session.tokens(spot.lead)
+                output = yield Generate(prompt, spot.matcher, sampling, follower)
+                if output.finish == "budget":
+                    self._is_cut = True
+                    self._position.extend(follower.unread)
+                if output.finish == "budget" or not follower.done:
+                    self._position.end_scalar()
+                    break
+            if follower.stop is Stop.HOPELESS:
+                return None
+            if follower.stop is Stop.REPEAT:
+                self._close(self._position.containers[-1], drop_last=True)
+            elif follower.stop:
+                yield from self._ground(follower.stop)
+        return self._part()
+
+    def _follower(self, floor: float) -> Follower:
+        fields = None if self._is_free else self._session.fields
+        vocab = self._session.engine.vocab
+        follower = Follower(vocab, self._position, self._leaves, fields, self._is_repeat, floor)
+        follower.must_close, self._number_is_whole = self._number_is_whole, False
+        if self._position.data:
+            # What the model wrote after the last value, or else what is forced there, goes into
+            # the same token as that value's end.
+            matcher = self._spot().matcher
+            tail = self._tail[: matcher.allowed_length(self._tail)] or matcher.forced_bytes()[:1]
+            follower.advance(tail, 0.0)
+        self._tail = b""
+        return follower
+
+    def _spot(self, gap: bytes = b"") -> Spot:
+        """The place where the text ends, but before its last `gap`."""
+        data, matcher = bytes(self._position.data.removesuffix(gap)), self._start.matcher.clone()
+        slack = self._start.slack
+        if data:
+            matcher.accept_bytes(data)
+            slack = self._limit - self._session.cost(data) - len(matcher.ending())
+        return Spot(self._position.path, self._start.lead + data, matcher, max(0, slack), gap)
+
+    def _ground(self, kind: Stop) -> Job[None]:
+        spot = self._spot(b" " if self._position.data.endswith(b" ") else b"")
+        session, containers = self._session, self._position.containers
+        taken = self._spans_of_rivals(spot.path)
+        is_item = bool(containers) and containers[-1].is_array
+        may_be_null = not is_item and spot.allows(NULL)
+        array = self._array_that_could_end()
+        copy = None
+        if kind is Stop.NUMBER:
+            part = yield from copy_number(session, spot, taken if is_item else [])
+        else:
+            hopeless = _unlikely if may_be_null or array else None
+            part, copy = yield from write_string(session, spot, taken if hopeless else [], hopeless)
+        self._is_cut |= bool(copy and copy.is_cut)
+        if part is None:
+            if array and not may_be_null and self._close(array):
+                return
+            if spot.allows(NULL):
+                part = null_part(spot.path, copy.logprob if copy else -math.inf)
+            elif containers and not is_item and not copy and self._close(containers[-1]):
+                return
+            else:
+                part = yield from write_stand_in(session, spot, kind is Stop.STRING and not copy)
+        elif copy:
+            leaf = part.leaves[spot.path]
+            leaf.span = self._first_unused(spot.path, copy.spans)
+            part.data, self._tail = quoted(session.source, leaf.span), copy.tail
+        self._is_cut |= part.is_cut
+        self._leaves.update(part.leaves)
+        self._position.extend(part.data)
+        self._number_is_whole = self._position.in_scalar
+        if not containers:
+            self._position.end_scalar()
+        elif containers[-1].is_array and not self._number_is_whole and self._is_repeat():
+            self._close(containers[-1], drop_last=True)
+
+    def _spans_of_rivals(self, path: Path) -> list[Span]:
+        """The spans of the other members of the same array or object."""
+        return [
+            leaf.span
+            for other, leaf in self._leaves.items()
+            if leaf.span and leaf.grounded and other[:-1] == path[:-1]
+            if isinstance(path[-1], int) or not self._session.fields.may_share(path, other)
+        ]
+
+    def _first_unused(self, path: Path, spans: list[Span]) -> Span:
+        used = self._used_before(path)
+        return next((s for s in spans if not any(overlap(s, u) for u in used)), spans[0])
+
+    def _used_before(self, path: Path) -> list[Span]:
+        """The spans that other items have in the same field."""
+        return [
+            leaf.span
+            for other, leaf in self._leaves.items()
+            if leaf.span and other != path and column(other) == column(path)
+        ]
+
+    def _array_that_could_end(self) -> Container | None:
+        """The array whose next item the coming value would begin, if it may end without it."""
+        for container in reversed(self._position.containers):
+            if container.is_array:
+                return container if self._may_close(container, container.settled) else None
+            if container.members:
+                break
+        return None
+
+    def _may_close(self, container: Container, end: int) -> bool:
+        text = bytes(self._position.data[:end]) + (b"]" if container.is_array else b"}")
+        return self._start.matcher.allowed_length(text) == len(text)
+
+    def _close(self, container: Container, drop_last: bool = False) -> bool:
+        """End `container` after its last whole member, or the one before, if the schema agrees."""
+        end = _end_before_last(container) if drop_last else container.settled
+        if not self._may_close(container, end):
+            return False
+        text = bytes(self._position.data[:end]) + (b"]" if container.is_array else b"}")
+        depth = len(self._start.path) + self._position.containers.index(container)
+        dropped = self._position.path[: depth + 1]
+        self._leaves = {p: leaf for p, leaf in self._leaves.items() if p[: depth + 1] != dropped}
+        self._position, self._tail = Position(self._start.path, text), b""
+        return True
+
+    def _is_repeat(self) -> bool:
+        """Whether the item just written adds nothing, and its array could end without it."""
+        array, path = self._position.containers[-1], self._position.path
+        *earlier, text = (self._position.data[start:end] for start, end in array.members)
+        item = json.loads(text)
+        values = [value for _, value in leaves(item) if value is not None]
+        counts = [len(self._session.places(value)) for value in values if isinstance(value, str)]
+        most = min(filter(None, counts), default=1 if counts else _MOST_PLAIN_REPEATS)
+        reuses = [
+            any(overlap(leaf.span, span) for span in self._used_before(inner))
+            for inner, leaf in self._leaves.items()
+            if leaf.span and leaf.grounded and inner[: len(path)] == path
+        ]
+        is_blank = isinstance(item, dict) and bool(item) and not values
+        adds_nothing = is_blank or earlier.count(text) >= most or (bool(reuses) and all(reuses))
+        return adds_nothing and self._may_close(array, _end_before_last(array))
+
+    def _part(self) -> Part:
+        part = Part(bytes(self._position.data.lstrip()), {}, self._is_cut)
+        value, depth = part.value, len(self._start.path)
+        for path, _ in leaves(value, self._start.path):
+            # The ending that a budget adds is not the model's choice.
+            leaf = part.leaves[path] = self._leaves.setdefault(path, Leaf(-math.inf))
+            if leaf.span is None and (
+                places := self._session.places(value_at(value, path[depth:]))
+            ):
+                leaf.span = self._first_unused(path, places)
+        return part
+
+
+def write_stand_in(session: Session, spot: Spot, is_lacking: bool) -> Job[Part]:
+    """A free value where a grounded one is needed but none was found."""
+    is_lacking &= session.fields.at(spot.path).strings is Origin.COPIED
+    part = yield from write_value(session, replace(spot, slack=0) if is_lacking else spot, True)
+    for leaf in part.leaves.values():
+        leaf.is_lacking = is_lacking
+    part.is_cut &= not is_lacking
+    return part
+
+
+def _unlikely(logprob: float, tokens: int, span: Span | None) -> bool:
+    return is_unlikely(logprob, tokens)
+
+
+def _end_before_last(array: Container) -> int:
+    return array.members[-2][1] if len(array.members) > 1 else array.start + 1
