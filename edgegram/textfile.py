@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -40,8 +41,14 @@ def plain_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_data(path: str | Path) -> Any:
-    """The value in a JSON or YAML file."""
+def finite_float(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text} is not a number that JSON can hold")
+    return number
+
+
+def read_data(path: str | Path, fraction: Callable[[str], Any] = finite_float) -> Any:
+    """The value in a JSON or YAML file. `fraction` reads each number that is not an integer."""
     text = read_text(path)
     if not text.strip():
         raise UsageError(f"{path} is empty")
@@ -49,15 +56,17 @@ def read_data(path: str | Path) -> Any:
     if suffix in (".yaml", ".yml") or (suffix != ".json" and text.lstrip()[0] not in "{["):
         from edgegram.yamlfile import parse_yaml
 
-        return parse_yaml(text, str(path))
-    return parse_json(text, str(path))
+        return parse_yaml(text, str(path), fraction)
+    return parse_json(text, str(path), fraction)
 
 
-def parse_json(text: str, name: str, first_line: int = 1) -> Any:
+def parse_json(
+    text: str, name: str, fraction: Callable[[str], Any] = finite_float, first_line: int = 1
+) -> Any:
     """Strict JSON: a repeated key or a number that is not finite is an error."""
     try:
         return json.loads(
-            text, object_pairs_hook=unique_keys, parse_float=_finite, parse_constant=_finite
+            text, object_pairs_hook=unique_keys, parse_float=fraction, parse_constant=finite_float
         )
     except json.JSONDecodeError as error:
         where = f"{name}:{first_line + error.lineno - 1}:{error.colno}"
@@ -86,9 +95,3 @@ def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             raise ValueError(f"the key {key!r} appears twice in one object")
         members[key] = value
     return members
-
-
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError(f"{text} is not a number that JSON can hold")
-    return number

@@ -57,7 +57,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 # Western text has no word of five accented letters in a row; Cyrillic, Greek and CJK code pages do.
 _FOREIGN_WORD = re.compile(rb"[\xc0-\xff][\x80-\xff]{3}[\xc0-\xff]|([\x82\x83].){3}")
 
-codecs.register_error("edgegram.mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error("edgegram.mark", lambda error: ("\udcff", error.end))
 
 
 def check_encoding(encoding: str) -> None:

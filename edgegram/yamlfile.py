@@ -4,8 +4,8 @@ Scalars follow YAML 1.2's core schema, as OpenAPI does. PyYAML's own rules are t
 would turn `enum: [yes, no, 12:30, 2024-01-01]` into booleans, a number and a date.
 """
 
-import math
 import re
+from collections.abc import Callable
 from typing import Any
 
 import yaml
@@ -30,12 +30,12 @@ class _Loader(yaml.BaseLoader):
         return super().resolve(kind, value, implicit)
 
 
-def parse_yaml(text: str, name: str) -> Any:
+def parse_yaml(text: str, name: str, fraction: Callable[[str], Any]) -> Any:
     # Text copied from a web page has these where YAML needs spaces, and would parse as other data.
     text = re.sub(r"^[ \xa0-]+|:\xa0", lambda run: run[0].replace("\xa0", " "), text, flags=re.M)
     try:
         root = yaml.compose(text, _Loader)
-        return None if root is None else _Converter().value(root)
+        return None if root is None else _Converter(fraction).value(root)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         where = f"{name}:{mark.line + 1}:{mark.column + 1}" if mark else name
@@ -49,7 +49,8 @@ def parse_yaml(text: str, name: str) -> Any:
 
 
 class _Converter:
-    def __init__(self) -> None:
+    def __init__(self, fraction: Callable[[str], Any]) -> None:
+        self._fraction = fraction
         self._count = 0
 
     def value(self, node: yaml.Node) -> Any:
@@ -60,7 +61,7 @@ class _Converter:
             return [self.value(item) for item in node.value]
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node)
-        return _plain_scalar(node.value) if node.tag == "plain" else node.value
+        return _plain_scalar(node.value, self._fraction) if node.tag == "plain" else node.value
 
     def _mapping(self, node: yaml.MappingNode) -> dict[str, Any]:
         merged: dict[str, Any] = {}
@@ -80,11 +81,11 @@ class _Converter:
         return merged | unique_keys(pairs)
 
 
-def _plain_scalar(text: str) -> Any:
+def _plain_scalar(text: str, fraction: Callable[[str], Any]) -> Any:
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     if _INTEGER.fullmatch(text):
         return int(text)
-    if _FLOAT.fullmatch(text) and math.isfinite(float(text)):
-        return float(text)
+    if _FLOAT.fullmatch(text):
+        return fraction(text)
     return text

@@ -9,6 +9,7 @@ from edgegram.cli.command import command, new_app
 from edgegram.cli.constraints import ConstraintOptions
 from edgegram.cli.inputs import Files, InputOptions, announce_keyboard_input
 from edgegram.cli.options import option
+from edgegram.grammar import exact_json
 from edgegram.records.jsontext import printable
 from edgegram.records.record import Record
 from edgegram.records.sink import Sink
@@ -91,5 +92,5 @@ def _unenforced_fault(grammar: "Grammar", record: Record, text: str) -> str | No
         return None
     from edgegram.grammar.schema import validate
 
-    cause = validate(grammar.schema, json.loads(text))
+    cause = validate(grammar.schema, exact_json.loads(text))
     return cause and f"{record.where}: no match: {cause}"

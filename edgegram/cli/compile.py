@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 app = new_app()
 
+_INCOMPLETE = " (the rest are worked out when a text reaches them)"
+
 
 @command(
     app,
@@ -43,7 +45,7 @@ def compile_grammar(
     model: Model = None,
 ) -> None:
     """Precompute the token masks for a model's vocabulary, and report what they cost."""
-    grammar = constraint.load(narrow=True)
+    grammar = constraint.load(narrow=not gbnf)  # the export narrows by itself, without spaces
     refuse_own_input(file, constraint.files)
     if gbnf:
         _export(grammar, file)
@@ -70,7 +72,7 @@ def _precompute(grammar: "Grammar", model: str | None, file: str | None) -> None
     report = precompile(grammar, Vocabulary.from_gguf(path), Path(file) if file else None)
     print_columns(
         [
-            ("states", f"{report.states:,}"),
+            ("states", f"{report.states:,}{'' if report.complete else _INCOMPLETE}"),
             ("size", f"{report.size / 1000:,.0f} kB"),
             ("time", f"{report.seconds:.3f} s"),
         ]

@@ -13,7 +13,8 @@ from edgegram.cli.inputs import announce_keyboard_input
 from edgegram.cli.job import CUT_SHORT, print_stats
 from edgegram.cli.options import AllowCut, RuntimeOptions, SamplingOptions, Stats, as_text, option
 from edgegram.errors import RecordError, UsageError
-from edgegram.records.jsontext import printable
+from edgegram.grammar import exact_json
+from edgegram.records.jsontext import Compactor, printable
 from edgegram.records.sink import Sink
 from edgegram.records.source import Reading, Source
 from edgegram.textfile import plain_newlines
@@ -49,20 +50,27 @@ def generate(
     allow_cut: AllowCut = False,
 ) -> int:
     """Stream text that matches a grammar, a schema, a regex or one of some choices."""
+    from edgegram.grammar.schema import validate
     from edgegram.tasks.generate import generate
 
     grammar = constraint.load(narrow=True)
     choices, settings = sampling.sampling(), runtime.settings()
-    text = _with_standard_input(prompt)
+    prompt = "" if prompt is None or prompt == STDIN else prompt
+    text = _standard_input(is_needed=not prompt)
     sink = Sink()
 
+    # Models write better JSON with a space after each comma and colon.
+    compactor = Compactor() if grammar.kind == "schema" else None
+
     def write(piece: str) -> None:
+        piece = compactor.feed(piece) if compactor else piece
         with signals.held_back():
             sink.write((printable(piece) if sink.is_terminal else piece).encode())
 
     generation = generate(
-        text,
+        prompt,
         grammar,
+        text=text,
         model=runtime.model,
         system=system,
         sampling=choices,
@@ -76,17 +84,20 @@ def generate(
     if generation.finish == "budget" and not allow_cut:
         terminal.report(CUT_SHORT.message, CUT_SHORT.hint)
         return 1
+    if grammar.unenforced and (
+        cause := validate(grammar.schema, exact_json.loads(generation.text))
+    ):
+        raise RecordError(f"the output breaks a keyword that --lenient left out: {cause}")
     return 0
 
 
-def _with_standard_input(prompt: str | None) -> str:
-    parts = [prompt] if prompt and prompt != STDIN else []
-    if not (parts and (os.isatty(0) or sys.stdin is None)):
-        announce_keyboard_input([STDIN], "the prompt")
-        for record in Source([STDIN], Reading()):
-            if record.error:
-                raise RecordError(f"{record.file}: {record.error.message}")
-            parts.append(plain_newlines(record.text).rstrip("\n"))
-    if not parts:
+def _standard_input(is_needed: bool) -> str:
+    if not is_needed and (sys.stdin is None or os.isatty(0)):
+        return ""
+    announce_keyboard_input([STDIN], "the prompt")
+    record = next(iter(Source([STDIN], Reading())), None)
+    if record is None and is_needed:
         raise UsageError("there is no prompt", "give one as an argument, or on standard input")
-    return "\n\n".join(parts)
+    if record and record.error:
+        raise RecordError(f"{record.file}: {record.error.message}")
+    return plain_newlines(record.text).rstrip("\n") if record else ""

@@ -1,13 +1,13 @@
 """Run records through a task and write the results: the body of `extract` and `call`."""
 
 import logging
-import os
 import sys
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import chain, islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from edgegram.cli import signals, terminal
@@ -88,7 +88,7 @@ class _Job:
         from edgegram.models import find
 
         model = find(work.keywords["model"])
-        model_file = os.fspath(getattr(model, "path", model))
+        model_file = str(model if isinstance(model, Path) else model.path)
         sink = Sink(options.file, [*source.paths, *work.files, model_file])
         cleanup.callback(sink.close)
         style = options.format(self._join.shape() if self._join else self._shape, sink.is_terminal)

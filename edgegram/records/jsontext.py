@@ -2,6 +2,7 @@
 
 import json
 import re
+from decimal import Decimal
 from typing import Any
 
 # DEL and C1 controls, line separators, marks that reorder text, and lone surrogates.
@@ -30,14 +31,30 @@ def indented(value: Any, colour: bool) -> str:
     return _UNESCAPED.sub(_escape, _dump(value, "\n", colour))
 
 
+class Compactor:
+    """Takes the spaces out of JSON that arrives in pieces."""
+
+    def __init__(self) -> None:
+        self._in_string = self._is_escaped = False
+
+    def feed(self, piece: str) -> str:
+        kept = []
+        for char in piece:
+            if self._in_string or char != " ":
+                kept.append(char)
+            self._in_string ^= char == '"' and not self._is_escaped
+            self._is_escaped = char == "\\" and not self._is_escaped
+        return "".join(kept)
+
+
 def _escape(match: re.Match[str]) -> str:
     return f"\\u{ord(match[0]):04x}"
 
 
 def _dump(value: Any, margin: str | None, colour: bool) -> str:
     """`margin` starts a new line at this depth; None keeps the value on one line."""
-    if isinstance(value, Number):
-        return value
+    if isinstance(value, Number | Decimal):
+        return str(value)
     if not isinstance(value, dict | list):
         style = _STRING if isinstance(value, str) else _NULL if value is None else None
         return _paint(_quote(value), style if colour else None)

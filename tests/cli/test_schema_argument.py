@@ -92,3 +92,10 @@ def test_an_unusable_constraint_is_explained(options, words):
 def test_choices_may_hold_commas():
     grammar = ConstraintOptions(choice=r"yes, no\, never").load(narrow=True)
     assert [grammar.matches(text) for text in ("yes", "no, never", "no")] == [True, True, False]
+
+
+def test_bounds_keep_all_their_digits():
+    schema = '{"maximum": 0.30000000000000000001}'
+    grammar = ConstraintOptions(schema=schema).load(narrow=False)
+    assert grammar.matches("0.30000000000000000001")
+    assert not grammar.matches("0.30000000000000000002")

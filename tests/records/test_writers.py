@@ -10,6 +10,7 @@ from edgegram.errors import RecordError, UsageError
 from edgegram.records.formats import JsonLines, Separated, Table
 from edgegram.records.joining import Join
 from edgegram.records.journal import Journal, journal_path
+from edgegram.records.jsontext import Compactor
 from edgegram.records.output import Output
 from edgegram.records.record import Record
 from edgegram.records.shape import Shape
@@ -54,6 +55,12 @@ def test_json_lines_are_compact_and_terminals_get_them_indented():
 )
 def test_control_characters_never_come_out_raw(style):
     assert not re.search("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]", written(style, {NASTY: NASTY}))
+
+
+def test_streamed_json_loses_only_the_spaces_between_values():
+    value = {"a b": ["\\", '" , "', {"c": " "}]}
+    streamed = "".join(map(Compactor().feed, json.dumps(value)))
+    assert streamed == json.dumps(value, separators=(",", ":"))
 
 
 def test_escaping_leaves_json_values_unchanged():
