@@ -14,8 +14,10 @@ from edgegram.errors import (
 
 if TYPE_CHECKING:
     from edgegram.grammar.grammar import Grammar
+    from edgegram.integrations.llama_cpp_python import attach
     from edgegram.mask.vocabulary import Vocabulary
     from edgegram.runtime.options import Sampling, Settings
+    from edgegram.tasks.call import ToolCaller
     from edgegram.tasks.evaluate import Report, evaluate
     from edgegram.tasks.extract import Extractor
     from edgegram.tasks.generate import Generation, generate
@@ -35,8 +37,10 @@ __all__ = [
     "Sampling",
     "Settings",
     "TokenError",
+    "ToolCaller",
     "UsageError",
     "Vocabulary",
+    "attach",
     "evaluate",
     "generate",
 ]
@@ -51,7 +55,9 @@ _HOMES = {
     "Result": "edgegram.tasks.result",
     "Sampling": "edgegram.runtime.options",
     "Settings": "edgegram.runtime.options",
+    "ToolCaller": "edgegram.tasks.call",
     "Vocabulary": "edgegram.mask.vocabulary",
+    "attach": "edgegram.integrations.llama_cpp_python",
     "evaluate": "edgegram.tasks.evaluate",
     "generate": "edgegram.tasks.generate",
 }

@@ -1,7 +1,7 @@
 """A record as grounding sees it: characters, with each run of white space as one space.
 
-A terminal's colour codes are left out. Positions count those characters. `Source.span` maps them back to
-the record as it was given.
+A terminal's colour codes are left out. Positions count these characters, and `Source.span` maps
+them back to the record as it was given.
 """
 
 import json

@@ -1,0 +1,252 @@
+"""A request to a call of one of the given tools. No tool is ever run."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from edgegram.errors import GrammarError, RecordError, UsageError
+from edgegram.runtime.options import Sampling, Settings
+from edgegram.runtime.requests import Generate, Job
+from edgegram.suggest import did_you_mean
+from edgegram.tasks.call_format import (
+    NO_TOOL,
+    CallFormat,
+    call_format,
+    calls_of,
+    history,
+    plain_instruction,
+    text_of,
+)
+from edgegram.tasks.evaluate import checked_rows
+from edgegram.tasks.fields import shown_in_example
+from edgegram.tasks.prompts import Conversation, Message
+from edgegram.tasks.reader import Reader, Reading, generation_grammar, too_few_tokens
+from edgegram.tasks.result import Evidence, Result
+from edgegram.tasks.source import Source
+from edgegram.tasks.task import Task, result_of
+from edgegram.tasks.tools import Tool, read_tools
+from edgegram.tasks.values import spell
+
+if TYPE_CHECKING:
+    from edgegram.mask.matcher import Matcher
+    from edgegram.runtime.engine import Engine
+
+_MOST_CALLS = 16
+
+
+class ToolCaller(Task):
+    """Gives `{"name": ..., "arguments": {...}}` for a request, or with `parallel` a list of those.
+
+    `tools` are in OpenAI's format, an MCP `tools/list` result, or typed Python functions.
+    `tool_choice` is "required", "auto" (the value is None, or an empty list, if no tool fits) or a
+    tool's name. `think` is how many free tokens the model may write first. The other arguments are
+    as for Extractor, except that nothing is grounded unless `ground` or `x-grounded` asks.
+    """
+
+    def __init__(
+        self,
+        tools: Any,
+        *,
+        model: str | os.PathLike[str] | Engine | None = None,
+        tool_choice: str = "required",
+        parallel: bool = False,
+        think: int = 0,
+        instruction: str | None = None,
+        examples: Iterable[Mapping[str, Any]] = (),
+        ground: bool | None = None,
+        min_confidence: float = 0.0,
+        lenient: bool = False,
+        sampling: Sampling | None = None,
+        settings: Settings | None = None,
+    ) -> None:
+        super().__init__(model, min_confidence, sampling, settings)
+        self._tools = read_tools(tools)
+        self._names = names = [tool.name for tool in self._tools]
+        if tool_choice not in ("required", "auto"):
+            if tool_choice not in names:
+                hint = did_you_mean(str(tool_choice), [*names, "required", "auto"])
+                raise UsageError(f"no tool is named {tool_choice!r}", hint)
+            self._names = [tool_choice]
+        if not (isinstance(think, int) and think >= 0):
+            raise UsageError(f"think must be a whole number of at least 0, not {think!r}")
+        self._may_decline, self._parallel, self._think = tool_choice == "auto", parallel, think
+        self._instruction = instruction or ""
+        rows = enumerate(checked_rows(examples, "example"), 1)
+        self._examples = [(row["input"], _calls(row["output"], n, names)) for n, row in rows]
+        self._readers = {tool.name: self._reader(tool, ground, lenient) for tool in self._tools}
+        for number, (_, calls) in enumerate(self._examples, 1):
+            for call in calls:
+                if problem := self._readers[call["name"]].mismatch(call["arguments"]):
+                    raise UsageError(f"example {number} does not match its tool: {problem}")
+
+    def call(self, request: str) -> Result:
+        """The result for one request. Raises RecordError if it fails."""
+        return self._one(request)
+
+    def chat_job(
+        self,
+        messages: Sequence[Mapping[str, Any]],
+        sampling: Sampling | None = None,
+        on_text: Callable[[str], object] | None = None,
+        matcher: Matcher | None = None,
+        stop: Sequence[str] = (),
+    ) -> Job[Result]:
+        """For the server: the next turn of an OpenAI conversation, as calls or else as `text`."""
+        engine, sampling = self._load()[0], sampling or self._sampling
+        turns = history(messages, self._format)
+        system = [turn["content"] for turn in turns if turn["role"] == "system"]
+        turns = [turn for turn in turns if turn["role"] != "system"]
+        if instruction := "\n\n".join(filter(None, [*system, self._system()])):
+            turns.insert(0, {"role": "system", "content": instruction})
+        source = Source("\n".join(map(text_of, messages)))
+        result = yield from self._decide(engine, turns, source, sampling, _open_calls(messages))
+        if result.value:
+            return result
+        prompt = self._render(engine, turns)
+        if not self._format.is_native:
+            prompt = engine.chat.render(history(messages, self._format, for_reply=True))
+        output = yield Generate(prompt, matcher, sampling, stop=stop, on_text=on_text)
+        usage = output.prompt_tokens, len(output.tokens)
+        return replace(result, text=output.text, finish=output.finish, usage=usage)
+
+    def _reader(self, tool: Tool, ground: bool | None, lenient: bool) -> Reader:
+        try:
+            grammar = generation_grammar(tool.parameters, lenient)
+        except GrammarError as error:
+            raise GrammarError(f"the tool {tool.name!r}: {error.message}", error.hint) from None
+        rows = [
+            {"input": text, "output": call["arguments"]}
+            for text, calls in self._examples
+            for call in calls
+            if call["name"] == tool.name
+        ]
+        return Reader(grammar, bool(ground), rows, self._instruction, is_call=True)
+
+    def _prepare(self, engine: Engine) -> list[int]:
+        most = self._sampling.max_tokens
+        if most is not None and most < (least := min(self._shortest(engine).values())):
+            raise too_few_tokens(most, least)
+        self._format: CallFormat = call_format(engine, self._parallel)
+        answered = [
+            (text, self._format.turns([self._shown(text, call) for call in calls]))
+            for text, calls in self._examples
+        ]
+        self._conversation = Conversation(self._system(), "", answered)
+        turns = self._conversation.about("")
+        return engine.chat.prefix(turns, self._template_tools(), self._think > 0)
+
+    def _shown(self, text: str, call: dict[str, Any]) -> dict[str, Any]:
+        fields = self._readers[call["name"]].fields
+        return {**call, "arguments": shown_in_example(fields, text, call["arguments"])}
+
+    def _system(self) -> str:
+        if self._format.is_native:
+            return self._instruction
+        listed = plain_instruction(self._tools, self._may_decline, self._parallel)
+        return "\n\n".join(filter(None, [self._instruction, listed]))
+
+    def _template_tools(self) -> list[dict[str, Any]] | None:
+        return [tool.for_template() for tool in self._tools] if self._format.is_native else None
+
+    def _render(self, engine: Engine, turns: list[Message], thinking: bool = False) -> list[int]:
+        return engine.chat.render(turns, self._template_tools(), thinking)
+
+    def _shortest(self, engine: Engine) -> dict[str, int]:
+        """The tokens of each tool's shortest call."""
+        return {
+            name: _overhead(engine, name) + self._readers[name].shortest(engine)
+            for name in self._names
+        }
+
+    def _answer(self, engine: Engine, text: str, sampling: Sampling) -> Job[Result]:
+        return self._decide(engine, self._conversation.about(text), Source(text), sampling, [])
+
+    def _decide(
+        self,
+        engine: Engine,
+        turns: list[Message],
+        source: Source,
+        sampling: Sampling,
+        answered: list[dict[str, Any]],
+    ) -> Job[Result]:
+        """`answered` are the calls that already have their results."""
+        from edgegram.runtime.thinking import think
+        from edgegram.tasks.call_text import CallText
+
+        prompt = self._render(engine, turns, self._think > 0)
+        text = CallText(
+            engine, self._format, (yield from think(engine, prompt, self._think, sampling))
+        )
+        calls: list[Reading] = []
+        left, is_cut = sampling.max_tokens, False
+        is_wanted = not self._may_decline or (yield from text.starts_call(bool(answered)))
+        while is_wanted:
+            costs = self._shortest(engine) if left is not None else dict.fromkeys(self._names, 0)
+            names = [name for name in self._names if costs[name] <= (left or 0)]
+            if not names and not calls:
+                raise RecordError(*too_few_tokens(left or 0, min(costs.values())).args)
+            is_cut |= len(names) < len(self._names)
+            offers_none = self._may_decline and not self._format.is_native and not calls
+            name, logprob = yield from text.choose_name([*names, NO_TOOL] if offers_none else names)
+            if name not in self._readers:
+                break
+            budget = replace(sampling, max_tokens=left and left - _overhead(engine, name))
+            reader = self._readers[name]
+            arguments = yield from reader.read(engine, text.prompt, text.lead, source, budget)
+            reader.settle(arguments, self._min_confidence)
+            call = self._as_call(name, logprob, arguments)
+            made = [*(answered if self._may_decline else ()), *(each.value for each in calls)]
+            if call.value in made:
+                break
+            calls.append(call)
+            left = left and max(0, left - len(engine.tokenizer.plain(spell(call.value))))
+            may_go_on = self._parallel and len(calls) < _MOST_CALLS and not call.is_cut
+            is_wanted = may_go_on and (yield from text.goes_on(arguments.value))
+        whole = _as_list(calls) if self._parallel else next(iter(calls), Reading(None, {}))
+        whole.is_cut |= is_cut
+        return result_of(whole, engine, len(prompt))
+
+    def _as_call(self, name: str, logprob: float, arguments: Reading) -> Reading:
+        confidence = math.exp(logprob)
+        named = Evidence(None, confidence, doubtful=confidence < self._min_confidence)
+        evidence = {("arguments", *path): each for path, each in arguments.evidence.items()}
+        value = {"name": name, "arguments": arguments.value}
+        return Reading(value, {("name",): named, **evidence}, arguments.is_cut)
+
+
+def _overhead(engine: Engine, name: str) -> int:
+    """The tokens of a call beside its arguments."""
+    return len(engine.tokenizer.continuation(f'{{"name": {spell(name)}, "arguments": }}'.encode()))
+
+
+def _as_list(calls: list[Reading]) -> Reading:
+    evidence = {
+        (index, *path): each
+        for index, call in enumerate(calls)
+        for path, each in call.evidence.items()
+    }
+    return Reading([call.value for call in calls], evidence, any(call.is_cut for call in calls))
+
+
+def _calls(output: Any, number: int, names: list[str]) -> list[dict[str, Any]]:
+    """The calls of an example: one, a list, or none."""
+    calls = output if isinstance(output, list) else [] if output is None else [output]
+    for call in calls:
+        if not (isinstance(call, Mapping) and isinstance(call.get("arguments", {}), Mapping)):
+            raise UsageError(f'example {number}: expected {{"name": ..., "arguments": {{...}}}}')
+        if call.get("name") not in names:
+            message = f"example {number}: no tool is named {call.get('name')!r}"
+            raise UsageError(message, did_you_mean(str(call.get("name")), names))
+    return [{"name": call["name"], "arguments": dict(call.get("arguments", {}))} for call in calls]
+
+
+def _open_calls(messages: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """The calls made since the user last spoke."""
+    calls: list[dict[str, Any]] = []
+    for message in messages:
+        calls = [] if message.get("role") == "user" else calls + calls_of(message)
+    return [{"name": call["name"], "arguments": call["arguments"]} for call in calls]

@@ -1,0 +1,154 @@
+"""How a model is told of tools, and how it spells a call: its template's way, or a plain one."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from edgegram.errors import UsageError
+from edgegram.tasks.outline import Outline
+from edgegram.tasks.prompts import Message, field_lines
+from edgegram.tasks.tools import Tool
+from edgegram.tasks.values import spell
+
+if TYPE_CHECKING:
+    from edgegram.runtime.engine import Engine
+
+NO_TOOL = "(none)"
+
+_PROBE_NAME, _PROBE_ARGUMENTS = "probe_tool", {"probe_key": 1}
+_PROBE_CALL = re.compile(rf'{_PROBE_NAME}(.*?)\{{"probe_key": ?1\}}', re.DOTALL)
+
+
+@dataclass(frozen=True)
+class CallFormat:
+    """Calls read: opening, name, middle, arguments, and then separator and a name, or closing."""
+
+    opening: str
+    middle: str
+    separator: str | None
+    """None if the template takes only one call."""
+    closing: str
+    is_native: bool
+
+    def turns(self, calls: list[dict[str, Any]], content: str = "") -> list[Message]:
+        """The assistant's turn that makes these calls."""
+        if self.is_native:
+            listed = [_for_template(call, index) for index, call in enumerate(calls)]
+            made = {"tool_calls": listed} if calls else {}
+            return [{"role": "assistant", "content": content, **made}]
+        spelt = [
+            spell(call["name"])[1:-1] + self.middle + spell(call["arguments"])
+            for call in calls or [{"name": NO_TOOL, "arguments": {}}]
+        ]
+        text = self.opening + (self.separator or "").join(spelt) + self.closing
+        return [{"role": "assistant", "content": text}]
+
+
+def call_format(engine: Engine, parallel: bool) -> CallFormat:
+    native = _native_format(engine) if engine.chat.uses_tools else None
+    if native and (native.separator or not parallel):
+        return native
+    first, last = ("[", "]") if parallel else ("", "")
+    return CallFormat(first + '{"name": "', '", "arguments": ', '}, {"name": "', "}" + last, False)
+
+
+def plain_instruction(tools: list[Tool], may_decline: bool, parallel: bool) -> str:
+    lines = [
+        "Call the tools that the request needs, as a JSON array."
+        if parallel
+        else "Call the tool that the request needs, as JSON.",
+        "Copy values exactly. Leave out arguments that the request does not mention.",
+    ]
+    for tool in tools:
+        lines += ["", f"{tool.name}: {' '.join(tool.description.split())}".rstrip(": ")]
+        lines += field_lines(Outline.of(tool.parameters))
+    if may_decline:
+        lines += ["", f"{NO_TOOL}: Any other request, question or remark."]
+    return "\n".join(lines)
+
+
+def calls_of(message: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The calls in an OpenAI message, with their arguments parsed where they are JSON."""
+    calls = []
+    for call in message.get("tool_calls") or ():
+        function = call.get("function", call)
+        arguments = function.get("arguments") or {}
+        try:
+            arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
+        except (ValueError, RecursionError):
+            arguments = {"input": arguments}
+        calls.append(
+            {"name": function.get("name", ""), "arguments": arguments, "id": call.get("id")}
+        )
+    return calls
+
+
+def text_of(message: Mapping[str, Any]) -> str:
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
+
+
+def history(
+    messages: Sequence[Mapping[str, Any]], spelling: CallFormat, for_reply: bool = False
+) -> list[Message]:
+    """OpenAI messages as the model can read them.
+
+    For a reply in words, the plain format leaves the calls out, or the model would only make more.
+    """
+    turns: list[Message] = []
+    for message in messages:
+        role, text = message.get("role"), text_of(message)
+        if calls := calls_of(message):
+            turns += spelling.turns(calls, text) if spelling.is_native or not for_reply else []
+        elif role == "tool" and not spelling.is_native:
+            result = f"Tool result: {text}"
+            if turns and turns[-1]["role"] == "user":
+                turns[-1]["content"] += "\n\n" + result
+            else:
+                turns.append({"role": "user", "content": result})
+        else:
+            turns.append({**message, "content": text})
+    return turns
+
+
+def _for_template(call: dict[str, Any], index: int) -> dict[str, Any]:
+    function = {"name": call["name"], "arguments": call["arguments"]}
+    # Some templates insist on an id of nine letters and digits.
+    return {"id": call.get("id") or f"call{index:05}", "type": "function", "function": function}
+
+
+def _native_format(engine: Engine) -> CallFormat | None:
+    """Read the format off the template's own rendering of calls, if its arguments are JSON."""
+    one = _rendered_calls(engine, 1)
+    if not (first := _PROBE_CALL.search(one)):
+        return None
+    two = _rendered_calls(engine, 2)
+    found = list(_PROBE_CALL.finditer(two))
+    separator = two[found[0].end() : found[1].start()] if len(found) == 2 else None
+    return CallFormat(one[: first.start()], first[1], separator, one[first.end() :], True)
+
+
+def _rendered_calls(engine: Engine, count: int) -> str:
+    """The text that follows the prompt when the assistant makes this many calls."""
+    tool = Tool(_PROBE_NAME, "A tool.", {"type": "object", "properties": {}}).for_template()
+    call = {"name": _PROBE_NAME, "arguments": _PROBE_ARGUMENTS}
+    question = [{"role": "user", "content": "A request."}]
+    answer = CallFormat("", "", None, "", True).turns([call] * count)
+    try:
+        before, after = (
+            "".join(map(engine.tokenizer.spelling, engine.chat.render(turns, [tool])))
+            for turns in (question, question + answer)
+        )
+    except UsageError:
+        return ""
+    shared = len(os.path.commonprefix([before, after]))
+    # A call that starts like something else in the prompt must still keep its first token whole.
+    rest = before[shared:]
+    while rest and shared and not after[shared - 1].isspace() and after[shared - 1] != ">":
+        shared -= 1
+    return after[shared:]

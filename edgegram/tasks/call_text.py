@@ -1,0 +1,86 @@
+"""The text of an assistant's calls so far, and the model's choices between them."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from edgegram.runtime.engine import Engine
+from edgegram.runtime.requests import Job, Look
+from edgegram.runtime.scoring import log_softmax, score
+from edgegram.runtime.tokenizer import common_length
+from edgegram.tasks.call_format import NO_TOOL, CallFormat
+from edgegram.tasks.choices import normalised
+from edgegram.tasks.values import spell
+
+# A name this many nats behind the best is not read to its end.
+_MARGIN = 3.0
+
+
+class CallText:
+    """`prompt` holds the tokens up to the last special one, and `lead` the text after it."""
+
+    def __init__(self, engine: Engine, spelling: CallFormat, prompt: list[int]) -> None:
+        self._engine, self._format = engine, spelling
+        self.prompt, self.lead = prompt, b""
+        self._before_name = spelling.opening
+
+    def starts_call(self, has_results: bool) -> Job[bool]:
+        """Whether the model would rather call than reply.
+
+        In the plain format, it declines by naming no tool. Only once it has a tool's result is a
+        reply in words likely enough to be weighed.
+        """
+        if not (self._format.is_native or has_results):
+            return True
+        first = self._tokens(*self._with_markup(self._format.opening))[len(self.prompt)]
+        return bool(log_softmax((yield Look(self.prompt))[0])[first] > math.log(0.5))
+
+    def choose_name(self, names: list[str]) -> Job[tuple[str, float]]:
+        """The likeliest whole name and its log-probability among these. It joins the text."""
+        self.prompt, self.lead = self._with_markup(self._before_name)
+        best, logprob = 0, 0.0
+        if len(names) > 1:
+            # The name's end is scored too, since one name may start another.
+            end = self._format.middle[:2]
+            texts = [
+                self._tokens(self.prompt, self.lead + _spelt(name) + end.encode()) for name in names
+            ]
+            shared = min(common_length(texts[0], text) for text in texts[1:])
+            steps = yield from score(texts[0][:shared], [text[shared:] for text in texts], _MARGIN)
+            scores = normalised(np.array([sum(each) for each in steps]))
+            best, logprob = int(scores.argmax()), float(scores.max())
+        name = names[best] if names else NO_TOOL
+        self.lead += _spelt(name)
+        self.prompt, self.lead = self._with_markup(self._format.middle)
+        return name, logprob
+
+    def goes_on(self, arguments: Any) -> Job[bool]:
+        """Add a call's arguments, and say whether the model would make another call."""
+        self.lead += spell(arguments).encode()
+        self._before_name = self._format.separator or ""
+        more, last = (
+            self._tokens(*self._with_markup(text))
+            for text in (self._before_name, self._format.closing)
+        )
+        fork = common_length(more, last)
+        logits = (yield Look(more[:fork]))[0]
+        ends = last[fork : fork + 1] or list(self._engine.vocab.end_tokens)
+        return fork < len(more) and bool(logits[more[fork]] > logits[ends].max())
+
+    def _with_markup(self, markup: str) -> tuple[list[int], bytes]:
+        """The prompt and the lead after some of the template's own text."""
+        tokenizer = self._engine.tokenizer
+        found = [(markup.find(each), markup.rfind(each) + len(each)) for each in tokenizer.special]
+        if not (found := [span for span in found if span[0] >= 0]):
+            return self.prompt, self.lead + markup.encode()
+        start, end = min(found)[0], max(span[1] for span in found)
+        prompt = self._tokens(self.prompt, self.lead + markup[:start].encode())
+        return prompt + tokenizer.markup(markup[start:end]), markup[end:].encode()
+
+    def _tokens(self, prompt: list[int], lead: bytes) -> list[int]:
+        return prompt + self._engine.tokenizer.continuation(lead)
+
+
+def _spelt(name: str) -> bytes:
+    return spell(name)[1:-1].encode()
