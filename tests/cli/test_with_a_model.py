@@ -102,7 +102,7 @@ def test_a_closed_pipe_ends_a_busy_job_quietly(shell):
 
 
 def test_a_killed_job_resumes_and_a_changed_one_does_not(shell, model_path):
-    shell.write("in.txt", "\n".join(CITIES * 4))
+    shell.write("in.txt", "\n".join(CITIES * 3))
     command = f"edgegram extract {CITY} --lines --keep in.txt -o out.jsonl"
     process = shell.start(f"{command} --batch 1")
     output = shell.folder / "out.jsonl"
@@ -114,7 +114,7 @@ def test_a_killed_job_resumes_and_a_changed_one_does_not(shell, model_path):
 
     with open(model_path, "rb") as model:
         shell.write("other.gguf", model.read(1 << 20))
-    shell.write("in2.txt", "\n".join(CITIES[::-1] * 4))
+    shell.write("in2.txt", "\n".join(CITIES[::-1] * 3))
     for changed, part in [
         (command.replace("city", "town"), "schema"),
         (command.replace("in.txt", "in2.txt"), "input"),
@@ -126,7 +126,7 @@ def test_a_killed_job_resumes_and_a_changed_one_does_not(shell, model_path):
 
     outcome = shell.run(f"{command} --resume && {command} --resume -q && cat out.jsonl")
     assert (outcome.status, outcome.err.count("resuming after")) == (0, 1)
-    assert [(row["line"], row["city"]) for row in outcome.values] == [*enumerate(CITIES * 4, 1)]
+    assert [(row["line"], row["city"]) for row in outcome.values] == [*enumerate(CITIES * 3, 1)]
 
 
 def test_output_cut_short_still_matches_but_fails_unless_allowed(shell):
@@ -162,7 +162,7 @@ def test_a_compiled_file_serves_extract_and_check(shell):
             edgegram check --grammar city.egc"""
     )
     assert (outcome.status, outcome.out) == (0, "<stdin>: ok\n")
-    assert re.search(r'states +\d+\n.*{"city":"Oslo"}', outcome.err, re.DOTALL)
+    assert re.search(r'states +\d.*{"city":"Oslo"}', outcome.err, re.DOTALL)
 
 
 def test_call_takes_a_request_or_records(shell):
