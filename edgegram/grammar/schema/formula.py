@@ -70,8 +70,21 @@ def unlink(node: Node) -> Node:
     return node
 
 
-def conjuncts(node: Node) -> tuple[Node, ...]:
+def _conjuncts(node: Node) -> tuple[Node, ...]:
     return node.parts if type(node) is AllOf else (node,)
+
+
+def all_conjuncts(nodes: Iterable[Node]) -> dict[Node, None]:
+    """What `nodes` ask for, in order, with every reference and `allOf` opened."""
+    seen: dict[Node, None] = {}
+    waiting = [*nodes][::-1]
+    while waiting:
+        node = unlink(waiting.pop())
+        if node not in seen:
+            seen[node] = None
+            if type(node) is AllOf:
+                waiting += reversed(node.parts)
+    return {node: None for node in seen if type(node) is not AllOf}
 
 
 class Formulas:
@@ -99,7 +112,7 @@ class Formulas:
         return second if first is ANYTHING else self.all_of((first, second))
 
     def all_of(self, nodes: Iterable[Node], pointer: str | None = None) -> Node:
-        parts = {part: None for node in nodes for part in conjuncts(unlink(node))}
+        parts = {part: None for node in nodes for part in _conjuncts(unlink(node))}
         if NO_VALUE in parts:
             return NO_VALUE
         return self._compound(AllOf, tuple(parts), pointer) if parts else ANYTHING

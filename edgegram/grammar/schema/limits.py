@@ -3,9 +3,10 @@
 from edgegram.errors import GrammarError
 
 MAX_SCHEMA_CHARACTERS = 8_000_000
+MAX_SUBSCHEMAS = 100_000  # not counting a lone `type` or `$ref`
 MAX_DEPTH = 100  # of subschemas or constants inside one another
 MAX_ALTERNATIVES = 512  # shapes of one type that a value may take; the matcher runs them all
-MAX_WORK = 400_000  # steps of logic, a few microseconds each
+MAX_WORK = 150_000  # steps of logic, about ten microseconds each
 MAX_ARRAY_STEPS = 20_000  # edges of the graph for `contains` or `uniqueItems`
 MAX_LISTED = 256  # values or keys that are listed one by one
 MAX_COUNT = 2**31 - 2  # lengths and counts; the matcher's counters have 32 bits

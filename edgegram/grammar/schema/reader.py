@@ -21,7 +21,7 @@ from edgegram.grammar.schema.formula import (
     unlink,
 )
 from edgegram.grammar.schema.keywords import read_names, read_types
-from edgegram.grammar.schema.limits import MAX_DEPTH, MAX_WORK, Gaps
+from edgegram.grammar.schema.limits import MAX_DEPTH, MAX_SUBSCHEMAS, Gaps
 from edgegram.grammar.schema.notes import Notes
 from edgegram.grammar.schema.references import Context, Place, Resolver, escape
 from edgegram.grammar.schema.shapes import ObjectShape, Strings, constraining, only
@@ -81,8 +81,8 @@ class Reader:
             self._depth += 1
             if self._depth > MAX_DEPTH:
                 raise GrammarError(f"{place.pointer[:60]}... is nested more than {MAX_DEPTH} deep")
-            if len(self._nodes) > MAX_WORK:
-                raise GrammarError(f"# has more than {MAX_WORK:,} subschemas")
+            if len(self._nodes) > MAX_SUBSCHEMAS:
+                raise GrammarError(f"# has more than {MAX_SUBSCHEMAS:,} subschemas")
             self._nodes[key] = self._read_keywords(place, keywords)
             self._depth -= 1
         return self._nodes[key]

@@ -24,7 +24,7 @@ from edgegram.grammar.schema.formula import (
     Node,
     Not,
     OneOf,
-    conjuncts,
+    all_conjuncts,
     unlink,
 )
 from edgegram.grammar.schema.limits import MAX_ALTERNATIVES, MAX_WORK, Gaps
@@ -40,6 +40,7 @@ from edgegram.grammar.schema.shapes import (
     Shape,
     Strings,
 )
+from edgegram.grammar.schema.tags import branch_tags
 
 Shapes = Sequence[Shape]
 
@@ -71,7 +72,7 @@ class Solver:
 
     def surely_empty(self, node: Node) -> bool:
         """For pruning: False means only that it is not obvious. `Emptiness` has the last word."""
-        shapes = self._peek(node)
+        shapes = self.peek(node)
         return shapes is not None and not shapes
 
     def implies(self, first: Node, second: Node) -> bool:
@@ -79,9 +80,8 @@ class Solver:
         if first is second or second is ANYTHING or first is NO_VALUE:
             return True
         if (first, second) not in self._implications:
-            parts = conjuncts(unlink(first))
-            follows = all(part in parts for part in conjuncts(unlink(second)))
-            if not follows and (shapes := self._peek(first)) is not None:
+            follows = all_conjuncts([second]).keys() <= all_conjuncts([first]).keys()
+            if not follows and (shapes := self.peek(first)) is not None:
                 follows = all(
                     isinstance(shape, Constants) and [*self.restrict(shape, second)] == [shape]
                     for shape in shapes
@@ -89,7 +89,7 @@ class Solver:
             self._implications[first, second] = follows
         return self._implications[first, second]
 
-    def _peek(self, node: Node) -> Shapes | None:
+    def peek(self, node: Node) -> Shapes | None:
         """The shapes of `node`, unless finding them could recurse without end."""
         if node in self._shapes:
             return self._shapes[node]
@@ -149,8 +149,8 @@ class Solver:
         return self._fail(shape, unlink(node.part))
 
     def _all(self, shapes: Shapes, nodes: Iterable[Node]) -> Shapes:
-        parts = [part for node in nodes for part in conjuncts(unlink(node))]
-        for part in sorted(parts, key=lambda part: type(unlink(part)) is not Atom):
+        # Atoms go first: they prune branches, and open none.
+        for part in sorted(all_conjuncts(nodes), key=lambda part: type(part) is not Atom):
             if len(shapes) == 1:
                 shapes = self.restrict(shapes[0], part)
                 continue
@@ -164,12 +164,14 @@ class Solver:
         return shapes
 
     def _any(self, shape: Shape, nodes: Iterable[Node]) -> Shapes:
-        return self.unite([piece for node in nodes for piece in self.restrict(shape, node)])
+        pieces = [piece for node in nodes for piece in self.restrict(shape, node)]
+        # A union as the schema wrote it seldom has spare branches. Products of unions do.
+        return self.unite(pieces, prune=shape is not UNCONSTRAINED[shape.kind])
 
     def _exactly_one(self, shape: Shape, nodes: Sequence[Node]) -> Shapes:
         passing = [(node, found) for node in nodes if (found := self.restrict(shape, node))]
         self.spend(len(passing) ** 2 // 64)
-        values = [_listed_values(found) for _, found in passing]
+        values = branch_tags(self, [found for _, found in passing])
         negations = [self.formulas.negate(node) for node, _ in passing]
         pieces: list[Shape] = []
         for index, (_, found) in enumerate(passing):
@@ -181,7 +183,7 @@ class Solver:
             ]
             for piece in found:
                 pieces += self._all([piece], rivals)
-        return self.unite(pieces)
+        return self.unite(pieces, prune=False)
 
     def _fail(self, shape: Shape, node: Node) -> Shapes:
         """The part of `shape` that does not satisfy `node`."""
@@ -247,14 +249,14 @@ class Solver:
                 self.spend(len(common.text.dfa.edges))
         return (common,) if common else ()
 
-    def unite(self, pieces: Shapes) -> Shapes:
-        """`pieces` without those that another includes."""
+    def unite(self, pieces: Shapes, prune: bool = True) -> Shapes:
+        """The union of `pieces`. To `prune` is to drop arrays and objects that others include."""
         if len(pieces) < 2:
             return pieces
         kept = list(dict.fromkeys(pieces))
         if kept[0].kind < ARRAY:
             kept = scalars.unite_scalars(kept)
-        elif len(kept) <= 2 * MAX_ALTERNATIVES:
+        elif prune and len(kept) <= 2 * MAX_ALTERNATIVES:
             self.spend(len(kept) ** 2 // 16)
             candidates, kept = kept, []
             for piece in candidates:
@@ -272,13 +274,3 @@ class Solver:
         if isinstance(wide, ArrayShape):
             return containers.array_includes(self, wide, narrow)
         return containers.object_includes(self, wide, narrow)
-
-
-def _listed_values(shapes: Shapes) -> frozenset[Any] | None:
-    """The values of a branch that lists them, so that a long `oneOf` of constants stays cheap."""
-    shape = shapes[0]
-    if len(shapes) == 1 and isinstance(shape, Constants):
-        return frozenset(shape.values)
-    if isinstance(shape, Numbers) and scalars.are_points(shape):
-        return frozenset(each.low for each in shape.sets)
-    return None

@@ -16,7 +16,7 @@ from edgegram.grammar.lengths import text_accepts
 from edgegram.grammar.schema import drafts
 from edgegram.grammar.schema.formula import ANYTHING, NO_VALUE, UNKNOWN, Atom, Node
 from edgegram.grammar.schema.keywords import tuple_keywords
-from edgegram.grammar.schema.limits import MAX_ALTERNATIVES, MAX_ARRAY_STEPS
+from edgegram.grammar.schema.limits import MAX_ALTERNATIVES, MAX_SUBSCHEMAS
 from edgegram.grammar.schema.references import Place
 from edgegram.grammar.schema.shapes import (
     STRING,
@@ -48,7 +48,7 @@ def read_unevaluated(reader: Reader, place: Place, keywords: Set[str]) -> list[N
             continue
         found: dict[Mark, list[Node]] = {}
         for count, (inner, condition) in enumerate(_applied(reader, place, ANYTHING, ())):
-            if count > MAX_ARRAY_STEPS:
+            if count > MAX_SUBSCHEMAS:
                 raise GrammarError(f"{child.pointer} depends on too many subschemas")
             has_own = inner is not place and keyword in reader.keywords(inner)
             for mark in [ANYTHING] if has_own else find_marks(reader, inner):
