@@ -5,7 +5,9 @@ recent outputs. The grammar removes impossible guesses and adds the text that a 
 never change the output, only the number of passes.
 """
 
+from bisect import bisect_left
 from collections import Counter, deque
+from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -18,6 +20,7 @@ _LONGEST_MATCH = 4  # tokens
 _MOST_VOTES = 16
 _RECENT_TOKENS = 512
 _HINT_BYTES = 64
+_NOT_TEXT = b"\0"
 _BY_GUIDE = 0  # Any other kind of evidence is the length of a match.
 
 
@@ -41,10 +44,10 @@ NO_DRAFT = Draft([], [], [])
 class Corpus:
     """Tokens that can be searched by their bytes, since a copy may be tokenised differently."""
 
-    def __init__(self, model: Model, tokens: list[int]) -> None:
-        pieces = [model.vocab.token_bytes(token) or b"\0" for token in tokens]
+    def __init__(self, tokens: list[int], pieces: list[bytes]) -> None:
+        self._tokens = tokens
         self._text = b"".join(pieces)
-        self._token_at = dict(zip(accumulate(map(len, pieces), initial=0), tokens, strict=False))
+        self._starts = [0, *accumulate(map(len, pieces))]
 
     def followers(self, text: bytes) -> list[int]:
         """The tokens that come right after `text`, latest first."""
@@ -54,8 +57,9 @@ class Corpus:
             start = self._text.rfind(text, 0, end)
             if start < 0 or len(found) == _MOST_VOTES:
                 break
-            if start + len(text) in self._token_at:
-                found.append(self._token_at[start + len(text)])
+            index = bisect_left(self._starts, start + len(text))
+            if index < len(self._tokens) and self._starts[index] == start + len(text):
+                found.append(self._tokens[index])
             end = start + len(text) - 1
         return found
 
@@ -63,6 +67,7 @@ class Corpus:
 class Drafter:
     def __init__(self, model: Model) -> None:
         self._model = model
+        self._piece = cache(lambda token: model.vocab.token_bytes(token) or _NOT_TEXT)
         self._recent: deque[int] = deque(maxlen=_RECENT_TOKENS)
         self._hits: Counter[tuple[int, int]] = Counter()
         self._tries: Counter[tuple[int, int]] = Counter()
@@ -71,7 +76,8 @@ class Drafter:
         self._recent.extend(output)
 
     def corpus(self, writer: Writer) -> Corpus:
-        return Corpus(self._model, [*self._recent, *writer.tokens])
+        tokens = [*self._recent, *writer.tokens]
+        return Corpus(tokens, list(map(self._piece, tokens)))
 
     def draft(self, writer: Writer, corpus: Corpus, pass_cost: float, most: int) -> Draft:
         """Up to `most` tokens that are worth feeding, if a pass costs as much as `pass_cost`."""
@@ -120,13 +126,13 @@ class Drafter:
         position, matcher = len(trial.tokens), trial.matcher
 
         def allowed(token: int) -> bool:
-            is_text = bool(self._model.vocab.token_bytes(token))
+            is_text = self._piece(token) != _NOT_TEXT
             return is_text and (matcher is None or matcher.allows(token))
 
         if hint and allowed(hint[0]):
             return Guess(position, hint.popleft(), (_BY_GUIDE, 4))
         hint.clear()
-        pieces = [self._model.vocab.token_bytes(t) or b"\0" for t in trial.tokens[-_LONGEST_MATCH:]]
+        pieces = list(map(self._piece, trial.tokens[-_LONGEST_MATCH:]))
         for length in range(len(pieces), 0, -1):
             votes = Counter(corpus.followers(b"".join(pieces[-length:])))
             valid = [(token, count) for token, count in votes.most_common() if allowed(token)]

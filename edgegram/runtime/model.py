@@ -27,7 +27,7 @@ _FEWEST_CELLS = 512
 _CELL_STEP = 256
 # Attention over a context this long already costs a small model more than its weights do.
 _USUAL_MOST_CELLS = 16384
-_USUAL_BATCH = 16
+_USUAL_BATCH = 32
 _IDLE_SLOTS = 32
 # llama.cpp's CPU attention works on tiles of 64 tokens; a GPU needs far more to be busy.
 _CPU_PASS_TOKENS, _GPU_PASS_TOKENS = 64, 512
@@ -90,7 +90,7 @@ class Model:
                 self.weights,
                 cells=cells,
                 slots=self.slot_count,
-                pass_tokens=self.pass_tokens,
+                pass_tokens=max(self.pass_tokens, self.slot_count),
                 threads=self.threads,
             )
         except ModelError:
@@ -127,7 +127,6 @@ class Model:
         self.batch = (self._settings.batch or _USUAL_BATCH) if self.can_roll_back else 1
         self.slot_count = self.batch + _IDLE_SLOTS if self.can_roll_back else 1
         self.pass_tokens = _GPU_PASS_TOKENS if self.gpu_layers else _CPU_PASS_TOKENS
-        self.pass_tokens = max(self.pass_tokens, self.slot_count + -self.slot_count % 64)
         self.pass_cost = _GPU_PASS_COST if self.gpu_layers else _CPU_PASS_COST
         self._size_context(size, None if self.gpu_layers else free)
         return self.new_context(FIRST_CELLS)

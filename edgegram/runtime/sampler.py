@@ -12,6 +12,7 @@ import zlib
 from array import array
 from collections.abc import Sequence
 
+import numba
 import numpy as np
 
 from edgegram.mask.jit import device, kernel
@@ -19,10 +20,13 @@ from edgegram.runtime.options import Sampling
 
 NO_TOKEN = -1
 WORD_BITS = 32
+BLOCK = 256  # Tokens that are ruled out together.
 # Tokens this many nats below the best hold under a ten-thousandth of the probability together.
 NEGLIGIBLE = 22.0
-# The same for a sum that only informs: in real logits, they hold about that much.
-MINOR = 15.0
+_BIT = (1 << np.arange(WORD_BITS)).astype(np.uint32)
+
+# A sum may be taken in any order here, which lets its loop vectorise.
+_vectorised = numba.njit(fastmath={"reassoc", "contract"}, no_cpython_wrapper=True, _nrt=False)
 
 
 class Sampler:
@@ -69,35 +73,50 @@ def _is_allowed(mask: np.ndarray, token: int) -> bool:
 
 
 @device
-def _worth_reading(logits: np.ndarray, mask: np.ndarray, word: int, floor: np.float32) -> bool:
-    """Whether a mask word may hold a token at or above `floor`. The comparisons vectorise."""
-    if mask[word] == 0:
-        return False
-    start = word * WORD_BITS
-    if start + WORD_BITS > len(logits):
-        return True
-    found = False
-    for offset in range(WORD_BITS):
-        found |= logits[np.uint64(start + offset)] >= floor
-    return found
+def _bits_of_block(mask: np.ndarray, start: int) -> tuple[bool, bool]:
+    """Whether any token of the block at `start` is allowed, and whether all are."""
+    some, every = np.uint32(0), ~np.uint32(0)
+    for word in range(start // WORD_BITS, min((start + BLOCK) // WORD_BITS, len(mask))):
+        some |= mask[np.uint64(word)]
+        every &= mask[np.uint64(word)]
+    return some != 0, every == 0xFFFFFFFF
 
 
 @device
-def _tokens_of(word: int, logits: np.ndarray) -> range:
-    return range(word * WORD_BITS, min((word + 1) * WORD_BITS, len(logits)))
+def _next_block(logits: np.ndarray, mask: np.ndarray, start: int, floor: np.float32) -> int:
+    """Skips blocks that have no allowed token or no logit at `floor`. The test vectorises."""
+    while start < len(logits):
+        if _bits_of_block(mask, start)[0]:
+            found = np.int32(0)
+            for token in _block(logits, start):
+                found = np.int32(found | np.int32(logits[np.uint64(token)] >= floor))
+            if found:
+                break
+        start += BLOCK
+    return start
+
+
+@device
+def _block(logits: np.ndarray, start: int) -> range:
+    return range(start, min(start + BLOCK, len(logits)))
 
 
 @device
 def _best_token(logits: np.ndarray, mask: np.ndarray) -> int:
     best, best_logit = NO_TOKEN, np.float32(-np.inf)
-    for word in range(len(mask)):
-        if best == NO_TOKEN or _worth_reading(logits, mask, word, best_logit):
-            for token in _tokens_of(word, logits) if mask[word] else range(0, 0):
-                if _is_allowed(mask, token):
-                    if logits[token] > best_logit:
-                        best, best_logit = token, logits[token]
-                    elif best == NO_TOKEN:
-                        best = token
+    start = _next_block(logits, mask, 0, best_logit)
+    while start < len(logits):
+        for first in range(start, min(start + BLOCK, len(logits)), WORD_BITS):
+            bits, token = np.uint64(mask[first >> 5]), first
+            while bits and token < len(logits):
+                if bits & np.uint64(1) and logits[token] > best_logit:
+                    best, best_logit = token, logits[token]
+                bits, token = bits >> np.uint64(1), token + 1
+        start = _next_block(logits, mask, start + BLOCK, best_logit)
+    if best == NO_TOKEN:  # Every allowed logit, if there is one, is NaN or minus infinity.
+        for token in range(len(logits)):
+            if _is_allowed(mask, token):
+                return token
     return best
 
 
@@ -111,16 +130,45 @@ def best_token(logits: np.ndarray, mask: np.ndarray) -> int:
 def log_mass(logits: np.ndarray, mask: np.ndarray) -> float:
     """The logarithm of the sum of exp(logits) over the allowed tokens."""
     best = _best_token(logits, mask)
-    if best == NO_TOKEN or not logits[best] > -np.inf:
+    if best == NO_TOKEN or not math.isfinite(logits[best]):
         return -np.inf
-    top = logits[best]
-    floor, total = np.float32(top - MINOR), 0.0
-    for word in range(len(mask)):
-        if _worth_reading(logits, mask, word, floor):
-            for token in _tokens_of(word, logits):
-                if logits[token] >= floor and _is_allowed(mask, token):
-                    total += math.exp(logits[token] - top)
-    return top + math.log(total)
+    total = 0.0
+    for start in range(0, len(logits), BLOCK):
+        any_is_allowed, all_are = _bits_of_block(mask, start)
+        if any_is_allowed:
+            total += _block_mass(logits, mask, start, all_are, logits[best])
+    return logits[best] + math.log(total)
+
+
+@_vectorised
+def _block_mass(
+    logits: np.ndarray, mask: np.ndarray, start: int, is_full: bool, top: np.float32
+) -> np.float32:
+    total = np.float32(0)
+    if is_full:
+        for token in _block(logits, start):
+            total += _exp(logits[np.uint64(token)] - top)
+        return total
+    for first in range(start, min(start + BLOCK, len(logits)), WORD_BITS):
+        bits = mask[first >> 5]
+        for offset in range(min(WORD_BITS, len(logits) - first) if bits else 0):
+            share = _exp(logits[np.uint64(first + offset)] - top)
+            total += share if bits & _BIT[offset] else np.float32(0)
+    return total
+
+
+@_vectorised
+def _exp(gap: np.float32) -> np.float32:
+    """exp(gap) for gap <= 0, with no call: a short series for exp(gap / 64), squared six times."""
+    one, counts = np.float32(1), gap > np.float32(-NEGLIGIBLE)
+    small = (gap if counts else np.float32(0)) * np.float32(1 / 64)
+    power = one + small * np.float32(1 / 4)
+    power = one + small * np.float32(1 / 3) * power
+    power = one + small * np.float32(1 / 2) * power
+    power = one + small * power
+    for _ in range(6):
+        power *= power
+    return power if counts else np.float32(0)
 
 
 @kernel
@@ -151,18 +199,19 @@ def _draw(
         floor = max(floor, np.float32(top + temperature * math.log(min_p)))
     salt = _mix(np.uint64(key))
     winner, winning_score = best, _gumbel(_uniform(salt, best))
-    for word in range(len(mask)):
-        if _worth_reading(logits, mask, word, floor):
-            for token in _tokens_of(word, logits):
-                if logits[token] >= floor and _is_allowed(mask, token):
-                    score = (logits[token] - top) / temperature
-                    uniform, gap = _uniform(salt, token), winning_score - score
-                    # Noise above `gap` needs uniform < exp(-gap). This bound spares the logs.
-                    if gap > 0.0 and uniform * (1.0 + gap * gap * gap * gap / 24.0) > 1.0:
-                        continue
-                    score += _gumbel(uniform)
-                    if score > winning_score:
-                        winner, winning_score = token, score
+    start = _next_block(logits, mask, 0, floor)
+    while start < len(logits):
+        for token in _block(logits, start):
+            if logits[token] >= floor and _is_allowed(mask, token):
+                score = (logits[token] - top) / temperature
+                uniform, gap = _uniform(salt, token), winning_score - score
+                # Noise above `gap` needs uniform < exp(-gap). This bound spares the logarithms.
+                if gap > 0.0 and uniform * (1.0 + gap * gap * gap * gap / 24.0) > 1.0:
+                    continue
+                score += _gumbel(uniform)
+                if score > winning_score:
+                    winner, winning_score = token, score
+        start = _next_block(logits, mask, start + BLOCK, floor)
     return winner
 
 
@@ -178,12 +227,10 @@ def _nucleus_floor(
 ) -> np.float32:
     """The lowest logit that top-k and then top-p keep."""
     count = 0
-    for word in range(len(mask)):
-        if _worth_reading(logits, mask, word, floor):
-            for token in _tokens_of(word, logits):
-                if logits[token] >= floor and _is_allowed(mask, token):
-                    heap[count] = logits[token]
-                    count += 1
+    for token in range(len(logits)):
+        if logits[token] >= floor and _is_allowed(mask, token):
+            heap[count] = logits[token]
+            count += 1
     if count == 0:
         return floor
     for parent in range(count // 2, -1, -1):

@@ -8,6 +8,7 @@ import time
 from collections import deque
 from typing import NamedTuple
 
+from edgegram.errors import RecordError
 from edgegram.llama import Entry
 from edgegram.runtime.draft import NO_DRAFT, Drafter
 from edgegram.runtime.model import Model
@@ -19,6 +20,8 @@ from edgegram.runtime.writer import Writer
 # Waiting a pass for another job to read the same tokens pays from about this many.
 _WORTH_WAITING_FOR = 16
 _LONGEST_DRAFT = 15
+# llama.cpp multiplies this many tokens at a time, and each that is left over by itself.
+_MATRIX_ROWS = 4
 
 
 class Feed(NamedTuple):
@@ -32,6 +35,16 @@ class Feed(NamedTuple):
             Entry(token, position, slot.number, position in wanted)
             for position, token in enumerate(self.tokens, len(slot.tokens))
         ]
+
+
+def _in_whole_rows(feeds: list[Feed]) -> list[Feed]:
+    """Leave the last few tokens of a crowded pass for the next, where they cost less."""
+    if len(feeds) >= 2 * _MATRIX_ROWS:
+        for _ in range(sum(len(feed.tokens) for feed in feeds) % _MATRIX_ROWS):
+            feeds[-1].tokens.pop()
+            if not feeds[-1].tokens:
+                feeds.pop()
+    return feeds
 
 
 class Scheduler:
@@ -51,13 +64,15 @@ class Scheduler:
         queue = deque(sorted(active, key=lambda sequence: sequence.unfed > _WORTH_WAITING_FOR))
         while room and (sequence := queue.popleft() if queue else self._admit()):
             count = min(self._ready_tokens(sequence, feeds), room)
-            if count:
-                start = len(sequence.slot.tokens)
-                feeds.append(Feed(sequence, sequence.task.tokens[start : start + count]))
+            tokens = sequence.task.tokens[len(sequence.slot.tokens) :][:count]
+            if tokens and not 0 <= min(tokens) <= max(tokens) < len(self._model.vocab):
+                sequence.fail(RecordError("the prompt holds a token that the model does not have"))
+            elif tokens:
+                feeds.append(Feed(sequence, tokens))
                 room -= count
         if room and self._model.techniques.speculation and self._model.can_roll_back:
             self._add_drafts(feeds, room)
-        return feeds
+        return _in_whole_rows(feeds)
 
     def retire(self) -> None:
         """Free the slots of jobs that have ended or been cancelled."""

@@ -1,7 +1,7 @@
 """A job in the loop: its slot, the request that it waits on, and its ticket."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 from edgegram.errors import RecordError
 from edgegram.runtime.draft import NO_DRAFT, Corpus
 from edgegram.runtime.model import Model
-from edgegram.runtime.requests import Job, Look
+from edgegram.runtime.requests import Generate, Job, Look
 from edgegram.runtime.slots import Slot
 from edgegram.runtime.tokenizer import common_length
 from edgegram.runtime.writer import Looker, Writer
@@ -42,7 +42,7 @@ class Sequence:
         return len(self.task.tokens) - len(self.slot.tokens)
 
     def start(self) -> None:
-        self._resume(lambda: next(self._job))
+        self._resume()
 
     def prepare(self) -> None:
         try:
@@ -62,18 +62,10 @@ class Sequence:
             if task.row >= agreed or task.row not in rows:
                 return min(agreed, task.row)
             started = time.perf_counter()
-            try:
-                task.take(rows[task.row])
-            except RecordError as error:
-                self._resume(lambda error=error: self._job.throw(error))  # type: ignore[misc]
-                continue
-            except Exception as error:
-                self.fail(error)
-                continue
-            finally:
-                self._model.stats.constraint_seconds += time.perf_counter() - started
-            if task.reply is not None:
-                self._resume(lambda reply=task.reply: self._job.send(reply))  # type: ignore[misc]
+            reply = self._take(rows[task.row])
+            self._model.stats.constraint_seconds += time.perf_counter() - started
+            if reply is not None:
+                self._resume(reply)
         return len(self.slot.tokens)
 
     def fail(self, error: BaseException) -> None:
@@ -88,29 +80,54 @@ class Sequence:
         if self.ticket.cancelled():
             self.ticket.set_running_or_notify_cancel()
 
-    def _resume(self, resume: Callable[[], Any]) -> None:
-        """Run the job until a request of its needs the model, or it ends."""
-        try:
-            request = resume()
-            while True:
-                try:
-                    self._begin(request)
-                except RecordError as error:
-                    request = self._job.throw(error)
-                    continue
-                if self.task.reply is None:
+    def _resume(self, reply: object = None) -> None:
+        """Give the job a reply or a RecordError, and run it until it needs the model or ends."""
+        stats = self._model.stats
+        while not self.is_over:
+            started = time.perf_counter()
+            request = self._send(reply)
+            sent = time.perf_counter()
+            stats.task_seconds += sent - started
+            if request is not None:
+                reply = self._begin(request)
+                stats.constraint_seconds += time.perf_counter() - sent
+                if reply is None:
                     return
-                request = self._job.send(self.task.reply)
+
+    def _send(self, reply: object) -> Generate | Look | None:
+        try:
+            return (
+                self._job.throw(reply) if isinstance(reply, RecordError) else self._job.send(reply)
+            )
         except StopIteration as end:
             self.is_over = True
             with suppress(InvalidStateError):
                 self.ticket.set_result(end.value)
         except Exception as error:
             self.fail(error)
+        return None
 
-    def _begin(self, request: Any) -> None:
-        started = time.perf_counter()
+    def _begin(self, request: Generate | Look) -> object:
+        """The request's reply, if it has one without the model."""
         model = self._model
-        self.task = Looker(model, request) if isinstance(request, Look) else Writer(model, request)
+        try:
+            self.task = (
+                Looker(model, request) if isinstance(request, Look) else Writer(model, request)
+            )
+        except Exception as error:
+            return self._for_the_job(error)
         self.is_new_request, self.corpus = True, None
-        model.stats.constraint_seconds += time.perf_counter() - started
+        return self.task.reply
+
+    def _take(self, logits: np.ndarray) -> object:
+        try:
+            self.task.take(logits)
+        except Exception as error:
+            return self._for_the_job(error)
+        return self.task.reply
+
+    def _for_the_job(self, error: Exception) -> Exception:
+        """A job may handle a RecordError. Any other ends it."""
+        if not isinstance(error, RecordError):
+            self.fail(error)
+        return error

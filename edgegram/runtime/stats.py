@@ -15,6 +15,8 @@ class Stats:
     decode_seconds: float = 0.0
     constraint_seconds: float = 0.0
     """Masks, guides, sampling, forced text, the budget and drafts."""
+    task_seconds: float = 0.0
+    """The jobs' own work between requests: prompts, choices among answers, evidence."""
     passes: int = 0
     prompt_tokens: int = 0
     """Prompt tokens that the model evaluated."""
@@ -31,7 +33,8 @@ class Stats:
         peak = peak_memory()
         return [
             f"time: load {self.load_seconds:.2f} s, prompt {self.prompt_seconds:.2f} s, "
-            f"decode {self.decode_seconds:.2f} s, constraint {self.constraint_seconds:.3f} s",
+            f"decode {self.decode_seconds:.2f} s, constraint {self.constraint_seconds:.3f} s, "
+            f"task {self.task_seconds:.3f} s",
             f"passes: {self.passes}",
             f"tokens: prompt {self.prompt_tokens}, reused {self.reused_tokens}, "
             f"forced {self.forced_tokens}, sampled {self.sampled_tokens}, "

@@ -3,8 +3,6 @@
 A task has `tokens`, which the model must read, and wants the logits at position `row` next.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from edgegram.errors import RecordError, UsageError
@@ -22,7 +20,7 @@ _NO_GUIDE = Guide()
 class Looker:
     def __init__(self, model: Model, request: Look) -> None:
         self.tokens = list(request.prompt)
-        _check_prompt(model, self.tokens)
+        _check_length(model, len(self.tokens))
         if not 0 < request.last <= len(self.tokens):
             raise ValueError(f"no {request.last} last tokens in a prompt of {len(self.tokens)}")
         self.prompt_length = len(self.tokens)
@@ -140,16 +138,13 @@ def _limit(model: Model, request: Generate) -> int:
             check_budget(request.matcher, request.sampling)
         except UsageError as error:
             raise RecordError(error.message, error.hint) from None
-    _check_prompt(model, request.prompt, least)
+    _check_length(model, length, least)
     return min(model.context_size, length + (request.sampling.max_tokens or model.context_size))
 
 
-def _check_prompt(model: Model, tokens: Sequence[int], output: int = 0) -> None:
-    prompt = len(tokens)
+def _check_length(model: Model, prompt: int, output: int = 0) -> None:
     if not prompt:
         raise RecordError("the prompt is empty")
-    if not 0 <= min(tokens) <= max(tokens) < len(model.vocab):
-        raise RecordError("the prompt holds a token that is not in the model's vocabulary")
     if prompt + output > model.context_size:
         need = f" and the shortest output {output}" if prompt <= model.context_size else ""
         raise RecordError(

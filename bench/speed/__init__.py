@@ -1,0 +1,1 @@
+"""Speed against llama-cpp-python and llama-server: `python -m bench.speed --help`."""

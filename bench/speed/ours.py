@@ -1,0 +1,111 @@
+"""edgegram on a task, and the least time that llama.cpp could take over the same tokens."""
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from bench.common import Task
+from bench.speed.peer_script import MOST_TOKENS
+from edgegram import Extractor, Grammar, Sampling, llama
+from edgegram.runtime.engine import Engine
+from edgegram.runtime.options import Settings, Techniques
+from edgegram.runtime.requests import Generate, Job
+from edgegram.runtime.stats import Stats
+from edgegram.runtime.tokenizer import common_length
+
+_READING_BATCH = 512
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    values: list[Any]
+    stats: Stats
+    """Of the timed part alone."""
+
+    @property
+    def rate(self) -> float:
+        return len(self.values) / self.seconds
+
+
+def extract(
+    model: Path, task: Task, techniques: Techniques | None = None, batch: int | None = None
+) -> Run:
+    """What `edgegram extract` does."""
+    engine = Engine(model, Settings(batch=batch), techniques)
+    extractor = Extractor(task.schema, examples=task.examples, model=engine)
+    return _timed(engine, task, lambda texts: [_sound(r).value for r in extractor.map(texts)])
+
+
+def generate(
+    model: Path, task: Task, techniques: Techniques | None = None, batch: int | None = None
+) -> Run:
+    """The decode loop alone: the peers' prompt, and the whole object under the schema's grammar."""
+    engine = Engine(model, Settings(batch=batch), techniques)
+    compiled = Grammar.from_schema(task.schema, narrow=True, spaced=True).compile(engine.vocab)
+    prefix, sampling = engine.chat.prefix(task.peer_messages("")), Sampling(max_tokens=MOST_TOKENS)
+
+    def job(text: str) -> Job[Any]:
+        prompt = engine.chat.render(task.peer_messages(text))
+        return json.loads((yield Generate(prompt, compiled.matcher(), sampling)).text)
+
+    return _timed(
+        engine, task, lambda texts: list(map(_sound, engine.run(map(job, texts), prefix)))
+    )
+
+
+def _timed(engine: Engine, task: Task, work: Callable[[list[str]], list[Any]]) -> Run:
+    """Time the records, after a text that is not among them has warmed the prefix."""
+    if engine.model.techniques.prefix_reuse:
+        work(["."])
+    before, started = replace(engine.stats), time.perf_counter()
+    values = work(task.texts)
+    seconds = time.perf_counter() - started
+    engine.close()
+    spent = {name: value - getattr(before, name) for name, value in vars(engine.stats).items()}
+    return Run(seconds, values, Stats(**spent))
+
+
+def _sound(result: Any) -> Any:
+    if error := result if isinstance(result, Exception) else getattr(result, "error", None):
+        raise error
+    return result
+
+
+def read_as_prompts(model: Path, task: Task, values: list[Any]) -> float:
+    """Seconds to read each record and its compact JSON in one batch, after edgegram's prefix."""
+    engine = Engine(model)
+    extractor = Extractor(task.schema, examples=task.examples, model=engine)
+    prefix = extractor.prefix
+    extractor.extract(".")
+    records = []
+    for text, value in zip(task.texts, values, strict=True):
+        prompt = extractor._prompt(engine, text)
+        answer = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
+        records.append(
+            prompt[common_length(prompt, prefix) :] + engine.tokenizer.continuation(answer)
+        )
+    context = llama.Context(
+        engine.model.weights,
+        cells=len(prefix) + max(map(len, records)),
+        slots=1,
+        pass_tokens=_READING_BATCH,
+        threads=engine.model.threads,
+    )
+    # The prefix is not timed, so its state is simply taken from edgegram's cache.
+    slots = engine._loop._slots
+    holder = next(slot for slot in slots._all if slot.tokens == prefix)
+    if not context.restore(slots.context.save(holder.number), 0):
+        raise RuntimeError("cannot copy the prefix")
+    engine.close()
+    started = time.perf_counter()
+    for tokens in records:
+        entries = [llama.Entry(token, at, 0, False) for at, token in enumerate(tokens, len(prefix))]
+        for start in range(0, len(entries), _READING_BATCH):
+            context.start_pass(entries[start : start + _READING_BATCH])
+        context.finish_pass()
+        context.truncate(0, len(prefix))
+    return time.perf_counter() - started

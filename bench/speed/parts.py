@@ -1,0 +1,173 @@
+"""The parts of the speed benchmark. Each measures, and returns Markdown."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bench.common import REPORTS, Task, load_task, notice, table
+from bench.speed import ours, peers, processes
+from bench.speed.plot import plot_rates
+from edgegram.models import resolve
+from edgegram.runtime.options import Techniques
+from edgegram.runtime.stats import Stats
+
+USUAL_MODEL = "smollm2-360m"
+PEERS = ("llama-cpp-python, grammar", "llama-cpp-python, no grammar", "llama-server")
+_NO_PREFIX = Techniques(prefix_reuse=False, disk_cache=False)
+_MB = 10**6
+
+
+@dataclass(frozen=True)
+class Plan:
+    model: str | None
+    records: int | None
+    thin: int
+    write: bool
+
+    def path(self, usual: str = USUAL_MODEL) -> Path:
+        return resolve(self.model or usual)
+
+    def task(self, name: str, usual_records: int) -> Task:
+        records = self.records or usual_records
+        # A receipt has about seven times the tokens of the other records.
+        return load_task(name, max(1, records // 4) if name == "receipts" else records)
+
+
+def against_peers(plan: Plan) -> str:
+    model, rates, limits = plan.path(), {}, []
+    tasks = [plan.task(name, 48) for name in ("weather", "restaurant", "receipts")]
+    for task in tasks:
+        run = ours.extract(model, task)
+        reading = ours.read_as_prompts(model, task, run.values)
+        rates[task.name] = [run.rate, *_peer_rates(plan, model, task)]
+        shares = _share(run.stats.constraint_seconds, run), _share(run.stats.task_seconds, run)
+        times = f"{run.seconds:.1f} s", f"{reading:.1f} s", f"{run.seconds / reading:.2f}"
+        limits.append([task.name, *times, *shares])
+    if plan.write:
+        plot_rates(rates, ("edgegram", *PEERS), REPORTS / "speed.svg")
+    header = "task", "edgegram", "read as prompts", "ratio", "constraint time", "task time"
+    return f"{_rate_table(tasks, rates)}\n\n{table(header, limits)}"
+
+
+def with_the_large_model(plan: Plan) -> str:
+    model = plan.path("smollm2-1.7b")
+    tasks = [plan.task(name, 16) for name in ("weather", "restaurant")]
+    rates = {t.name: [ours.extract(model, t).rate, *_peer_rates(plan, model, t)] for t in tasks}
+    return _rate_table(tasks, rates)
+
+
+def techniques(plan: Plan) -> str:
+    model, task = plan.path(), plan.task("restaurant", 16)
+    few = replace(task, records=task.records[: max(1, len(task.records) // 4)])
+    together, alone = ours.generate(model, task), ours.generate(model, task, batch=1)
+    runs = [
+        ("nothing", together, together),
+        ("jump forward", ours.generate(model, task, Techniques(jump_forward=False)), together),
+        ("prefix reuse", ours.generate(model, few, _NO_PREFIX), together),
+        ("batching", alone, together),
+        (
+            "batching, speculation",
+            ours.generate(model, task, Techniques(speculation=False), 1),
+            alone,
+        ),
+        (
+            "batching, jump forward",
+            ours.generate(model, task, Techniques(jump_forward=False), 1),
+            alone,
+        ),
+    ]
+    rows = [
+        [
+            name,
+            len(run.values),
+            f"{run.rate:.2f}",
+            f"{run.stats.passes / len(run.values):.1f}",
+            "" if run is base else f"{base.rate / run.rate:.2f} ×",
+        ]
+        for name, run, base in runs
+    ]
+    return table(
+        ("turned off", "records", "records a second", "passes a record", "slower by"), rows
+    )
+
+
+def constraint_share(plan: Plan) -> str:
+    model, task = plan.path("smollm2-135m"), plan.task("weather", 32)
+    few = replace(task, records=task.records[: max(1, len(task.records) // 4)])
+    runs = {
+        "whole objects, one at a time": ours.generate(model, few, batch=1),
+        "whole objects, batched": ours.generate(model, task),
+        "`extract`, batched, with grounding": ours.extract(model, task),
+    }
+    rows = [
+        [name, len(run.values), _share(run.stats.constraint_seconds, run), _per_token(run.stats)]
+        for name, run in runs.items()
+    ]
+    return table(("work", "records", "share of the time", "for each sampled token"), rows)
+
+
+def start_up(plan: Plan) -> str:
+    record, script = processes.one_record_seconds(plan.path(), load_task("weather", 1), repeats=3)
+    help_time, imports = processes.help_seconds()
+    rows = [
+        ["one record", f"{record:.2f} s", f"{script:.2f} s", f"{record / script:.2f}"],
+        ["`--help`", f"{help_time:.3f} s", f"{imports:.3f} s", f"{help_time / imports:.2f}"],
+    ]
+    return table(("new process", "edgegram", "reference", "ratio"), rows)
+
+
+def memory(plan: Plan) -> str:
+    model, task, most = plan.path(), load_task("weather"), plan.records or 2000
+    size, rows = model.stat().st_size, []
+    for records in (most // 10, most):
+        peak, cache = processes.peak_memory(model, task, records)
+        parts = peak, size, cache, peak - size - cache
+        rows.append([records, *(f"{part / _MB:.0f} MB" for part in parts)])
+    return table(("records", "peak", "model", "KV cache", "the rest"), rows)
+
+
+def agreement(plan: Plan) -> str:
+    model, plain, rows = plan.path(), Techniques(speculation=False), []
+    for task in (plan.task(name, 100) for name in ("weather", "restaurant")):
+        few = replace(task, records=task.records[: max(1, len(task.records) // 10)])
+        expected = ours.extract(model, task, plain, batch=1).values
+        runs = [
+            ours.extract(model, task, plain),
+            ours.extract(model, task, batch=1),
+            ours.extract(model, few, replace(_NO_PREFIX, speculation=False), batch=1),
+            ours.extract(model, few, replace(plain, disk_cache=False), batch=1),
+        ]
+        changed = (sum(a != b for a, b in zip(r.values, expected, strict=False)) for r in runs)
+        rows.append(
+            [task.name, *(f"{n} of {len(r.values)}" for n, r in zip(changed, runs, strict=True))]
+        )
+    return table(
+        ("records changed by", "batching", "speculation", "prefix reuse", "the disk cache"), rows
+    )
+
+
+def _peer_rates(plan: Plan, model: Path, task: Task) -> list[float | None]:
+    thinned = replace(task, records=task.records[:: plan.thin])
+    program = peers.find_llama_server()
+    if program is None:
+        notice("skipped llama-server: put it on the PATH, or name it in LLAMA_SERVER")
+    server = peers.llama_server(program, model, task) if program else None
+    return [*peers.llama_cpp_python(model, thinned), server]
+
+
+def _rate_table(tasks: list[Task], rates: dict[str, list[float | None]]) -> str:
+    rows = []
+    for task in tasks:
+        own, *others = rates[task.name]
+        cells = [
+            f"{rate:.2f} ({own / rate:.1f} ×)" if own and rate else "skipped" for rate in others
+        ]
+        rows.append([task.name, len(task.records), f"{own:.2f}", *cells])
+    return table(("records a second", "records", "edgegram", *PEERS), rows)
+
+
+def _share(seconds: float, run: ours.Run) -> str:
+    return f"{seconds / run.seconds:.2%}"
+
+
+def _per_token(stats: Stats) -> str:
+    return f"{stats.constraint_seconds / stats.sampled_tokens * 1e6:.0f} µs"
