@@ -10,6 +10,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from edgegram.cli import terminal
+from edgegram.cli.command import Quiet, Verbose, set_loudness
 from edgegram.errors import EdgegramError, RecordError
 
 # `edgegram.cli.<name>` defines `app`, and is imported only when that command runs.
@@ -88,8 +89,11 @@ def _root(
         bool,
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
+    quiet: Quiet = False,
+    verbose: Verbose = False,
 ) -> None:
     """Text in, valid JSON out: constrained generation with small local models."""
+    set_loudness(quiet, verbose)
 
 
 def run(arguments: list[str]) -> int:

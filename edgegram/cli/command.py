@@ -12,21 +12,21 @@ from typer.core import TyperCommand
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-@dataclasses.dataclass(frozen=True)
-class _Loudness:
-    quiet: Annotated[
-        bool, typer.Option("--quiet", "-q", envvar="EDGEGRAM_QUIET", help="Print only errors.")
-    ] = False
-    verbose: Annotated[
-        bool,
-        typer.Option(
-            "--verbose", envvar="EDGEGRAM_VERBOSE", help="Print details, and llama.cpp's own log."
-        ),
-    ] = False
+Quiet = Annotated[
+    bool, typer.Option("--quiet", "-q", envvar="EDGEGRAM_QUIET", help="Print only errors.")
+]
+Verbose = Annotated[
+    bool,
+    typer.Option(
+        "--verbose", envvar="EDGEGRAM_VERBOSE", help="Print details, and llama.cpp's own log."
+    ),
+]
 
-    def apply(self) -> None:
-        level = logging.ERROR if self.quiet else logging.DEBUG if self.verbose else logging.INFO
-        logging.getLogger("edgegram").setLevel(level)
+
+def set_loudness(quiet: Quiet = False, verbose: Verbose = False) -> None:
+    """The options may stand before the command's name or after it."""
+    if quiet or verbose:
+        logging.getLogger("edgegram").setLevel(logging.ERROR if quiet else logging.DEBUG)
 
 
 class _Command(TyperCommand):
@@ -76,11 +76,11 @@ def command(
         groups = {key: hint for key, hint in hints.items() if _is_group(hint)}
 
         def run(**values: Any) -> None:
-            _take(_Loudness, values).apply()
+            set_loudness(values.pop("quiet"), values.pop("verbose"))
             taken = {key: _take(group, values) for key, group in groups.items()}
             raise typer.Exit(function(**values, **taken) or 0)
 
-        parameters = [*_parameters(function), *_parameters(_Loudness)]
+        parameters = [*_parameters(function), *_parameters(set_loudness)]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         run.__name__, run.__doc__ = function.__name__, function.__doc__

@@ -1,5 +1,7 @@
 """`edgegram eval`."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -12,6 +14,7 @@ from edgegram.cli.extract import Many, open_extractor
 from edgegram.cli.inputs import announce_keyboard_input
 from edgegram.cli.job import print_stats
 from edgegram.cli.options import RuntimeOptions, SamplingOptions, Stats, option
+from edgegram.cli.progress import Progress
 from edgegram.cli.tools import TOOLS_OPTION, load_tools
 from edgegram.errors import UsageError
 from edgegram.records.jsontext import compact
@@ -19,6 +22,8 @@ from edgegram.records.labelled import read_labelled
 
 if TYPE_CHECKING:
     from edgegram.tasks.evaluate import Report
+    from edgegram.tasks.result import Result
+    from edgegram.tasks.task import Task
 
 app = new_app()
 
@@ -58,7 +63,7 @@ def score(
     from edgegram.tasks.evaluate import evaluate
 
     keywords = {**prompt.keywords(runtime, sampling), "lenient": lenient}
-    task: Any
+    task: Task
     if schema is not None and tools is None:
         task = open_extractor(schema, many=many, **keywords)
     elif tools is not None and schema is None:
@@ -66,13 +71,30 @@ def score(
     else:
         raise UsageError("give exactly one of --schema and --tools")
     announce_keyboard_input([labelled], "labelled lines")
-    report = evaluate(task, read_labelled(labelled))
+    rows = read_labelled(labelled)
+    report = evaluate(_WithProgress(task, len(rows)), rows)
     if as_json:
         print(compact(report.to_json()))
     else:
         _print_report(report)
     if stats:
         print_stats(task.stats)
+
+
+class _WithProgress:
+    def __init__(self, task: "Task", records: int) -> None:
+        self._task = task
+        self._records = records
+
+    def load(self) -> None:
+        self._task.load()
+
+    def map(self, records: Iterable[str | None]) -> Iterator["Result"]:
+        with closing(Progress(self._records)) as progress:
+            progress.show()
+            for done, result in enumerate(self._task.map(records), 1):
+                progress.advance(done)
+                yield result
 
 
 def _print_report(report: "Report") -> None:

@@ -83,6 +83,10 @@ class InputOptions:
         return Source(files or [], self.reading())
 
 
+def is_typed(paths: Sequence[str]) -> bool:
+    return STDIN in paths and os.isatty(0)
+
+
 def announce_keyboard_input(paths: Sequence[str], awaited: str = "text") -> None:
-    if STDIN in paths and os.isatty(0):
+    if is_typed(paths):
         log.warning("reading %s from standard input: type it and press Ctrl-D", awaited)

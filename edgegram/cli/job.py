@@ -4,19 +4,18 @@ import logging
 import sys
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass
 from itertools import chain, islice
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from edgegram.cli import signals, terminal
 from edgegram.cli.highlight import highlighted
-from edgegram.cli.inputs import announce_keyboard_input
+from edgegram.cli.inputs import announce_keyboard_input, is_typed
 from edgegram.cli.outputs import OutputOptions
 from edgegram.cli.progress import Progress
 from edgegram.cli.resume import open_journal
-from edgegram.errors import RecordError, UsageError
+from edgegram.errors import ModelError, RecordError, UsageError
 from edgegram.records.joining import Join
 from edgegram.records.output import Output
 from edgegram.records.record import Record
@@ -67,6 +66,15 @@ def run_job(work: Work, source: Source, options: OutputOptions) -> int:
     return 1 if failures else 0
 
 
+def _model_file(work: Work) -> list[str]:
+    from edgegram.models import locate
+
+    try:
+        return [str(locate(work.keywords["model"]))]
+    except ModelError:  # which matters only once a record needs the model
+        return []
+
+
 class _Job:
     """Whatever can be refused is refused in the constructor, before a model is loaded."""
 
@@ -85,18 +93,14 @@ class _Job:
         self._join = Join(self._shape) if options.keep else None
         self._records = self._surveyed_records()
 
-        from edgegram.models import find
-
-        model = find(work.keywords["model"])
-        model_file = str(model if isinstance(model, Path) else model.path)
-        sink = Sink(options.file, [*source.paths, *work.files, model_file])
+        sink = Sink(options.file, [*source.paths, *work.files, *_model_file(work)])
         cleanup.callback(sink.close)
         style = options.format(self._join.shape() if self._join else self._shape, sink.is_terminal)
         self._journal = open_journal(sink, work, source, options, self._is_empty)
         if self._journal:
             cleanup.callback(self._journal.close)
         self._output = Output(sink, style, self._journal)
-        self._shares_screen = sink.is_terminal
+        self._shares_screen = sink.may_reach_screen
 
     def run(self) -> int:
         """The number of records that failed."""
@@ -107,9 +111,12 @@ class _Job:
             log.warning("resuming after %d record(s), of which %d failed", done, failures)
         deque(islice(self._records, done), maxlen=0)
         progress = Progress(self._source.size, done, self._source.bytes_done if done else 0)
+        if not (self._is_empty or self._source.is_one_record or is_typed(self._source.paths)):
+            progress.show()
         with closing(progress), closing(self._results()) as results:
             for record, position, result in results:
-                failed = self._write(record, result)
+                with progress.hidden() if self._shares_screen else nullcontext():
+                    failed = self._write(record, result)
                 failures += failed
                 if failed and self._options.fail_fast:
                     break
@@ -162,8 +169,6 @@ class _Job:
         if self._options.show and record.text.strip():
             colour = terminal.wants_colour(sys.stderr)
             terminal.write_line(highlighted(record.text, result.fields, colour))
-        if self._shares_screen:
-            terminal.show_status("")
         with signals.held_back():
             self._output.write(rows, failed=bool(error))
         return bool(error)

@@ -4,6 +4,7 @@ import io
 import logging
 import os
 import sys
+import threading
 from contextlib import suppress
 from typing import TextIO
 
@@ -14,6 +15,7 @@ log = logging.getLogger("edgegram")
 _LABELS = {logging.DEBUG: "debug", logging.WARNING: "notice", logging.ERROR: "error"}
 _LABEL_COLOURS = {"debug": "2", "notice": "1;33", "error": "1;31", "hint": "1;36"}
 
+_writing = threading.RLock()
 _status_shown = False
 
 
@@ -53,18 +55,20 @@ def say(label: str | None, message: str) -> None:
 
 def write_line(line: str) -> None:
     """Write text that is already safe for a terminal."""
-    show_status("")
-    _write(line + "\n")
+    with _writing:
+        show_status("")
+        _write(line + "\n")
 
 
 def show_status(line: str) -> None:
     """Replace the unfinished last line of the terminal; "" removes it."""
     global _status_shown
-    if line:
-        line = line[: (os.get_terminal_size(2).columns or 80) - 1]
-    if line or _status_shown:
-        _write(f"\r\x1b[K{line}")
-    _status_shown = bool(line)
+    with _writing, suppress(OSError):
+        if line:
+            line = line[: (os.get_terminal_size(2).columns or 80) - 1]
+        if line or _status_shown:
+            _write(f"\r\x1b[K{line}")
+        _status_shown = bool(line)
 
 
 def _write(text: str) -> None:

@@ -38,6 +38,7 @@ class Sink:
         except OSError as error:
             raise self._failure(error) from None
         self.is_terminal = os.isatty(self._fd)
+        self.may_reach_screen = not self._is_regular
         # /dev/stdout may lead to a regular file, but that one belongs to the shell.
         is_device = (self.path or "/dev/").startswith(("/dev/std", "/dev/fd/", "/proc/"))
         self.is_own_file = bool(self.path) and self._is_regular and not is_device

@@ -61,6 +61,10 @@ class Source:
     def is_rereadable(self) -> bool:
         return bool(self.paths) and self._rereadable == self.paths
 
+    @property
+    def is_one_record(self) -> bool:
+        return self.reading.layout is Layout.WHOLE and len(self.paths) <= 1
+
     def __iter__(self) -> Iterator[Record]:
         self.bytes_done = 0
         for path in self.paths:
@@ -116,16 +120,15 @@ class Source:
                 return CsvTable(splitter, self.reading.field).records()
 
     def _whole(self, splitter: Splitter) -> Iterator[Record]:
-        is_alone = len(self.paths) == 1
         try:
             record = splitter.whole()
         except UsageError as error:
-            if is_alone:
+            if self.is_one_record:
                 raise
             # Each file is one record here, and one picture in a folder must not stop the job.
             cause = error.message.replace(splitter.name, "the file", 1)
             record = Record(splitter.name, 1, error=RecordError(cause, error.hint))
-        if not (is_alone and record.is_blank and self.skips_empty_input):
+        if not (self.is_one_record and record.is_blank and self.skips_empty_input):
             yield record
 
 

@@ -9,6 +9,7 @@ import time
 import pytest
 
 from tests.cli.shell import next_line, wait_until
+from tests.runtime.tiny import write_tiny
 
 CITY = "-s 'city!='"
 CITIES = ["Oslo", "Paris", "Lima", "Rome", "Cairo", "Tokyo", "Berlin", "Madrid"]
@@ -153,6 +154,18 @@ def test_a_truncated_model_gets_one_line(shell, model_path):
     outcome = shell.run(f"edgegram extract {CITY} -m cut.gguf", "Oslo")
     assert (outcome.status, outcome.out) == (2, "")
     assert re.fullmatch(r"error: .*truncated.*\n(hint: .*\n)?", outcome.err)
+
+
+def test_a_model_that_writes_no_text_is_refused_and_one_with_no_template_is_used(shell):
+    write_tiny(shell.folder / "encoder.gguf", causal=False)
+    write_tiny(shell.folder / "base.gguf", template=None)
+    refused, plain = (
+        shell.run(f"edgegram extract {CITY} -m {name}.gguf", "Oslo") for name in ("encoder", "base")
+    )
+    assert (refused.status, refused.out) == (2, "")
+    assert re.fullmatch(r"error: .*not a text generator.*\n(hint: .*\n)?", refused.err)
+    assert (plain.status, plain.values) == (0, [{"city": "Oslo"}])
+    assert re.fullmatch(r"notice: .*chat template.*\n", plain.err)
 
 
 def test_a_compiled_file_serves_extract_and_check(shell):

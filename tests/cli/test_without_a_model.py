@@ -35,7 +35,7 @@ def test_version_and_completion(no_model):
         ("extract", "--schema"),
         (f"extract {PERSON} --lines --csv", "only one of"),
         (f"extract {PERSON} --output out.csv", "pass -o out.csv"),
-        (f"extract {PERSON} -m smollm2-135", "did you mean 'smollm2-135m'"),
+        (f"extract {PERSON} a.csv -m smollm2-135", "did you mean 'smollm2-135m'"),
         (f"extract {PERSON} a.csv missing.csv", "missing.csv: no such file"),
         (f"extract {PERSON} --csv --field bio a.csv b.csv", "b.csv has no column 'bio'"),
         (f"extract {PERSON} --csv --field bio --keep a.csv", "both have 'name'"),
@@ -71,7 +71,7 @@ def test_refusals_are_clear_and_change_nothing(no_model, arguments, words):
 
 def test_empty_input_writes_nothing_and_blank_lines_write_null(no_model):
     outcome = no_model.run(
-        f"""edgegram extract {PERSON} --output csv < /dev/null
+        f"""edgegram extract {PERSON} --output csv -m missing.gguf < /dev/null
         printf '\\n \\r\\n' | edgegram extract {PERSON} --lines"""
     )
     assert (outcome.status, outcome.out, outcome.err) == (0, "null\nnull\n", "")
@@ -97,10 +97,10 @@ def test_a_terminal_on_stdin_is_told_what_is_awaited(no_model):
 
 
 def test_progress_needs_a_terminal_and_quiet_removes_it(no_model):
-    no_model.write("blank", "\n" * 4)
-    command = f"edgegram extract {PERSON} --lines blank"
+    no_model.write("blank", "\n" * 30_000)
+    command = f"edgegram extract {PERSON} --lines blank > out"
     _, screen = no_model.on_terminal(command, streams=["stderr"])
-    assert re.search(r"50%  2 records  [\d.]+/s  \d:\d\d:\d\d left", screen)
+    assert re.search(r"\d%  [\d,]+ records  [\d.]+/s  \d:\d\d:\d\d left", screen)
     assert screen.endswith("\r\x1b[K")
     assert no_model.on_terminal(f"{command} -q", streams=["stderr"]) == (0, "")
 
