@@ -1,0 +1,1 @@
+"""edgegram's matcher inside other libraries."""
