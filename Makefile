@@ -52,9 +52,43 @@ test-ray: ## Run the Ray Data example on two local workers, and kill one midway
 	@echo "Running a local Ray cluster: about 2 minutes on two cores." >&2
 	$(BIN)/pytest tests/integrations/check_ray.py
 
+reference: install ## Regenerate docs/reference.md from the command line's help
+	$(BIN)/python scripts/write_reference.py
+
+# Benchmarks read their data from EDGEGRAM_DATA, and find llama-server on PATH or in LLAMA_SERVER.
 bench-tools:
 	@$(SET_UP) bench
 
+bench: bench-tools ## Measure masks and records a second against the peers
+	@echo "Benchmarks: about 30 minutes on two cores. Keep the machine idle." >&2
+	$(BIN)/python -m bench.masks
+	$(BIN)/python -m bench.maskbench --every 10
+	$(BIN)/python -m bench.speed peers techniques constraint start --write
+
+bench-speed: bench-tools ## Every speed and memory benchmark of the decode loop
+	@echo "About 70 minutes on two cores. Keep the machine idle." >&2
+	$(BIN)/python -m bench.speed --write $(ARGS)
+
+bench-pipeline: bench-tools ## Time and memory of the command at ten times the input
+	@echo "About 1 minute on two cores. Keep the machine idle." >&2
+	$(BIN)/python -m bench.pipeline --write $(ARGS)
+
 bench-server: bench-tools ## Load the server and llama-server with 32 clients
-	@echo "Load benchmark: about 5 minutes on two cores. Keep the machine idle." >&2
-	$(BIN)/python -m bench.load $(ARGS)
+	@echo "About 6 minutes on two cores. Keep the machine idle." >&2
+	$(BIN)/python -m bench.load --write $(ARGS)
+
+maskbench: bench-tools ## All of MaskBench, against llguidance and llama.cpp
+	@echo "About 8 minutes on two cores. Keep the machine idle." >&2
+	$(BIN)/python -m bench.maskbench --write $(ARGS)
+
+soundness: bench-tools ## Random walks through the masks of every MaskBench schema
+	@echo "About 15 minutes on two cores." >&2
+	$(BIN)/python -m bench.soundness $(ARGS)
+
+accuracy: bench-tools ## Score extraction and tool calls against llama-cpp-python
+	@echo "About 40 minutes on two cores." >&2
+	$(BIN)/python -m bench.accuracy $(ARGS)
+
+validity: bench-tools ## Check every weather output of three models with jsonschema
+	@echo "About 8 minutes on two cores, after the models are pulled." >&2
+	$(BIN)/python -m bench.accuracy_validity $(ARGS)
