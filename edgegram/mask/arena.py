@@ -4,8 +4,8 @@ An arena only grows, and never moves. A full one is replaced, and lives on for a
 still stands in it: that is what pins a live state against eviction.
 """
 
-import threading
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any
 
 import numba
@@ -17,8 +17,6 @@ from edgegram.mask.token_table import Table
 from edgegram.mask.vocabulary import Vocabulary
 
 Run = Callable[[int, int, int, int, int], int]
-
-_loading = threading.Lock()
 
 # Which fields of each kind of record refer to other records.
 _REFERENCES = {
@@ -32,11 +30,11 @@ _REFERENCES = {
 }
 
 
+@cache
 def load_kernels() -> Run:
     """Load or compile the matcher's kernels, and return their entry without Numba's dispatch."""
     dispatcher: Any = run
-    with _loading:
-        return dispatcher.compile((numba.int64,) * 5)
+    return dispatcher.compile((numba.int64,) * 5)
 
 
 def _scratch_sizes(vocabulary: Vocabulary, heap_words: int) -> dict[int, int]:

@@ -38,7 +38,7 @@ _log = logging.getLogger("edgegram")
 class Report:
     states: int
     complete: bool
-    """Whether that is every state. The rest are worked out when a text reaches them."""
+    """Whether that is every state outside hex escapes. Others are worked out on demand."""
     size: int
     seconds: float
     costliest: list[tuple[str, float]]

@@ -20,6 +20,7 @@ class Distances:
         self._strings = StringLengths(arena.words)
         self._to_end = self._measure_nodes()
         self._objects: dict[int, ObjectLengths] = {}
+        self._places: dict[tuple[int, ...], float] = {}
         self._items: dict[int, float] = {}
         self._contexts: dict[int, dict[int, float]] = {at.OUTERMOST: defaultdict(float)}
 
@@ -117,11 +118,13 @@ class Distances:
             return self._object(argument).after_member(data)
         first, end, state, chars = words[data : data + at.SEEN_SUFFIXES]
         rows, frame = range(first, end, at.LITERAL_SIZE), words[data + at.CURSOR_FRAME]
-        if frame:
-            rest = self._object(argument).inside_key(frame, rows, state, chars)
-        else:
-            rest = self._inside_value(argument, rows, state, chars)
-        return rest + self._strings.partial(data)
+        # Keys that differ only in their text are equally far from the end.
+        place = argument, frame, first, end, state, chars
+        if place not in self._places and frame:
+            self._places[place] = self._object(argument).inside_key(frame, rows, state, chars)
+        elif place not in self._places:
+            self._places[place] = self._inside_value(argument, rows, state, chars)
+        return self._places[place] + self._strings.partial(data)
 
     def _of_item(self, item: int) -> float:
         if item not in self._items:

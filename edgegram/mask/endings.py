@@ -12,7 +12,9 @@ from edgegram.mask.distances import Distances
 
 _MOST_STATES = 200_000
 # Where any of several bytes will do, these make the least strange text.
-_PREFERRED_BYTES = b"a0A -"
+_BYTES_BY_LIKING = dict.fromkeys(
+    [*b'"a0A -', *range(ord("_"), 0x7F), *range(0x20, 256), *range(0x20)]
+)
 _NO_BYTE = -1
 
 
@@ -37,8 +39,13 @@ class Endings:
         self._distances = Distances(arena)
         self._steps: dict[int, _Step] = {}
         vocabulary = arena.vocabulary
-        nodes = (vocabulary._child(vocabulary._trie_root, byte) for byte in range(256))
-        self._has_token = [node and vocabulary._token_at(node) != at.NO_TOKEN for node in nodes]
+
+        def lacks_token(byte: int) -> bool:
+            node = vocabulary._child(vocabulary._trie_root, byte)
+            return not node or vocabulary._token_at(node) == at.NO_TOKEN
+
+        self._by_rank = sorted(_BYTES_BY_LIKING, key=lacks_token)
+        self._ranks = sorted(range(256), key=self._by_rank.__getitem__)
 
     def length(self, state: int) -> int:
         if state not in self._steps:
@@ -58,9 +65,10 @@ class Endings:
         """Best first by distance; among equals the newest, so that it runs straight ahead."""
         came_from = {start: (0, _NO_BYTE, at.NO_TOKEN)}
         newest_first = count(0, -1)
-        queue = [(0.0, 0, start)]
+        queue = [(self._distances.of_state(start), 0, start)]
+        untried: dict[int, list[tuple[int, int, int]]] = {}
         while queue and len(came_from) < _MOST_STATES:
-            state = heapq.heappop(queue)[2]
+            distance, _, state = queue[0]
             if self._arena.words[state + at.STATE_FLAGS] & at.ACCEPTING:
                 self._steps[state] = _DONE
             if state in self._steps:
@@ -69,27 +77,31 @@ class Endings:
                     self._steps.setdefault(before, self._step(byte, token, state))
                     state = before
                 return
-            for byte, token, after in reversed(self._moves(state)):
+            if state not in untried:
+                untried[state] = self._moves(state)
+            if not untried[state]:
+                heapq.heappop(queue)
+            # The first move that gets closer is taken; the others wait in case it leads astray.
+            while untried[state]:
+                byte, token, after = untried[state].pop()
                 if after not in came_from:
                     came_from[after] = state, byte, token
-                    distance = self._distances.of_state(after)
-                    heapq.heappush(queue, (distance, next(newest_first), after))
+                    onward = self._distances.of_state(after)
+                    heapq.heappush(queue, (onward, next(newest_first), after))
+                    if onward < distance:
+                        break
         raise RecordError("the shortest ending that the grammar allows is too long to write")
 
     def _moves(self, state: int) -> list[tuple[int, int, int]]:
-        """One move for each state that can follow, the most welcome first."""
+        """The state's moves as (byte, token, next state), the most welcome last."""
         ranked = []
         for low, high, after in self._arena.moves(state):
             if low == at.NO_TOKEN:
-                ranked.append(((False, 0, 0), _NO_BYTE, high, after))
+                ranked.append((-1, _NO_BYTE, high, after))
             else:
-                byte = min(range(low, high + 1), key=self._rank)
-                ranked.append((self._rank(byte), byte, at.NO_TOKEN, after))
-        return [move[1:] for move in sorted(ranked)]
-
-    def _rank(self, byte: int) -> tuple[bool, int, int]:
-        liking = _PREFERRED_BYTES.find(byte) if byte in _PREFERRED_BYTES else len(_PREFERRED_BYTES)
-        return not self._has_token[byte], liking, (byte - ord(" ")) % 256
+                rank = min(self._ranks[low : high + 1])
+                ranked.append((rank, self._by_rank[rank], at.NO_TOKEN, after))
+        return [move[1:] for move in sorted(ranked, reverse=True)]
 
     def _step(self, byte: int, token: int, after: int) -> _Step:
         """The step into `after`, with the first token that leaves the fewest."""

@@ -55,7 +55,8 @@ class _ForgivingCache(FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            loaded = super().load_overload(sig, target_context)
+            # Not `load_overload`: that first imports all of Numba's NumPy support, for 0.3 s.
+            loaded = self._load_overload(sig, target_context)
         except Exception:  # Unpickling damaged bytes can raise anything.
             loaded = None
             self._try(self.flush)
@@ -76,7 +77,7 @@ class _ForgivingCache(FunctionCache):
 
 @cache
 def _announce_compile() -> None:
-    _log.warning("compiling the matcher for this machine, once per install (about a minute)")
+    _log.warning("compiling native code for this machine, once per install (up to a minute)")
 
 
 @cache

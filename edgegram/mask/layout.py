@@ -49,7 +49,7 @@ UNBOUNDED = 1 << 30
 
 # A node of a rule's automaton.
 FIRST_EDGE, NODE_FLAGS, NODE_LOOP, NODE_SIZE = range(4)
-LIVE, NULLABLE, CONSUMES, CALLS = 1, 2, 4, 8
+LIVE, NULLABLE, NONEMPTY, CONSUMES, CALLS = 1, 2, 4, 8, 16
 
 # An edge. The edges of a node form a linked list.
 EDGE_KIND, EDGE_ARGUMENT, EDGE_EXTRA, EDGE_TARGET, NEXT_EDGE, EDGE_SIZE = range(6)
@@ -104,8 +104,9 @@ CHARS, LENGTH, TAILS, REQUIRED, RANK, REQUIRED_FROM, USABLE_AFTER, LITERAL_SIZE 
 TAIL_NODE, TAIL_MEETS, TAIL_SIZE = range(3)
 
 # A DFA is its states' rows and then its ranges, with offsets counted from its own start.
-FIRST_RANGE, END_RANGE, LABEL, OPENNESS, DFA_STATE_SIZE = range(5)
-RANGE_LOW, RANGE_HIGH, RANGE_TARGET, RANGE_SIZE = range(4)
+# COVERED and CLASSES are the `char_classes` that a state takes whole, and that a range touches.
+FIRST_RANGE, END_RANGE, LABEL, OPENNESS, COVERED, DFA_STATE_SIZE = range(6)
+RANGE_LOW, RANGE_HIGH, RANGE_TARGET, RANGE_CLASSES, RANGE_SIZE = range(5)
 # Whether any plain text may follow, and whether the string may also end after any.
 PICKY, TAKES_PLAIN, ENDS_ANYWHERE = range(3)
 
@@ -179,15 +180,19 @@ EXIT_ROOM = 1 << 14
     LONGEST_BREAKER,
     PLAIN,  # For each n, the bits of the tokens that are at most n characters of plain text.
     LONGEST_PLAIN,
+    HOLDING,  # For each class of plain text, the bits of the tokens that hold some.
+    SUMMARIES,  # For each node of TRIE, what the tokens under it hold.
     END_TOKENS,  # A token set.
     DOUBTFUL_TOKENS,  # The tokens that can close one key and go into another.
     VOCABULARY_HEADER,
-) = range(14)
+) = range(16)
 TEXT_TOKEN, END_TOKEN, SPECIAL_TOKEN = range(3)
 
 # A trie node, in level order: its children run up to the next node's first child.
 TRIE_ENTRY, TRIE_CHILDREN, TRIE_NODE_SIZE = range(3)  # ENTRY is `token << 8 | byte`.
 NO_TOKEN = -1
+# A summary is `length << CLASS_BITS | classes`. The last bit is for all that is not plain.
+CLASS_COUNT, CLASS_BITS, LOWER_CASE, LONGEST_NOTED = 21, 22, 1, 255
 
 # What `kernels.entry.run` can do.
 FILL_MASK, ACCEPT_TOKEN, FEED_BYTES, FORCED_BYTES, SUCCESSORS, INTERN, PREPARE = range(7)

@@ -60,7 +60,7 @@ class StringLengths:
                 if label >= 0:
                     ends.setdefault(label, []).append((0, state))
                 for span in range(dfa + first, dfa + end, at.RANGE_SIZE):
-                    low, high, target = words[span : span + at.RANGE_SIZE]
+                    low, high, target = words[span : span + at.RANGE_CLASSES]
                     sources.setdefault(target, []).append((_cheapest_char(low, high), state))
             self._to_label[dfa] = {label: _spread(seeds, sources) for label, seeds in ends.items()}
         return self._to_label[dfa]

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
 
-from edgegram.grammar.ir import REJECT, CharDfa, Text
+from edgegram.grammar.ir import MAX_CODE_POINT, REJECT, CharDfa, Text
 from edgegram.grammar.lengths import count_texts, finish_lengths
 from edgegram.mask import layout as at
+from edgegram.mask.char_classes import EVERY_CLASS, classes_in_range
 from edgegram.mask.program import ProgramWriter, lower_bound, upper_bound
 
-_PLAIN_RANGES = ((0x20, 0x21), (0x23, 0x5B), (0x5D, 0xD7FF), (0xE000, 0x10FFFF))
 _NATIVE_UTF32 = "utf-32-le" if sys.byteorder == "little" else "utf-32-be"
 
 
@@ -76,33 +76,36 @@ def _slack(dfa: CharDfa, least: int) -> _Slack:
 
 @lru_cache(maxsize=256)
 def _encode(dfa: CharDfa) -> "array[int]":
+    covered = [_covered(ranges) for ranges in dfa.edges]
     words = array("i")
     end = len(dfa.labels) * at.DFA_STATE_SIZE
-    for ranges, label, openness in zip(dfa.edges, dfa.labels, _openness(dfa), strict=True):
-        first, end = end, end + len(ranges) * at.RANGE_SIZE
-        words.extend((first, end, label, openness))
-    words.extend(chain.from_iterable(chain.from_iterable(dfa.edges)))
+    for state, openness in enumerate(_openness(dfa, covered)):
+        first, end = end, end + len(dfa.edges[state]) * at.RANGE_SIZE
+        words.extend((first, end, dfa.labels[state], openness, covered[state]))
+    for low, high, target in chain.from_iterable(dfa.edges):
+        words.extend((low, high, target, classes_in_range(low, high)))
     return words
 
 
-def _openness(dfa: CharDfa) -> list[int]:
+def _covered(ranges: tuple[tuple[int, int, int], ...]) -> int:
+    missing = gap_start = 0
+    for low, high, _ in ranges:
+        if gap_start < low:
+            missing |= classes_in_range(gap_start, low - 1)
+        gap_start = high + 1
+    return EVERY_CLASS & ~(missing | classes_in_range(gap_start, MAX_CODE_POINT))
+
+
+def _openness(dfa: CharDfa, covered: list[int]) -> list[int]:
     """For each state, the least that it or any state that plain text leads to allows."""
     levels = [at.PICKY] * len(dfa.labels)
     sources: list[list[int]] = [[] for _ in levels]
-    plain_count = sum(last - first + 1 for first, last in _PLAIN_RANGES)
     for state, ranges in enumerate(dfa.edges):
-        if not ranges or ranges[-1][1] != _PLAIN_RANGES[-1][1]:
-            continue
-        covered = 0
-        for low, high, target in ranges:
-            overlap = sum(
-                max(0, min(high, last) - max(low, first) + 1) for first, last in _PLAIN_RANGES
-            )
-            if overlap:
-                covered += overlap
-                sources[target].append(state)
-        if covered == plain_count:
+        if covered[state] == EVERY_CLASS:
             levels[state] = at.TAKES_PLAIN if dfa.labels[state] == REJECT else at.ENDS_ANYWHERE
+            for low, high, target in ranges:
+                if classes_in_range(low, high):
+                    sources[target].append(state)
     pending = list(range(len(levels)))
     while pending:
         target = pending.pop()

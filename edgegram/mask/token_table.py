@@ -1,17 +1,19 @@
 """Builds the table that the kernels know a vocabulary by: spellings, tries and bitsets."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from edgegram.mask import layout as at
+from edgegram.mask.char_classes import classes_in_text
 from edgegram.mask.utf8 import UNFINISHED_CHAR, WHOLE_CHAR
 
 Table = NDArray[np.int32]
 
-# Plain text is what a JSON string holds without escapes. A token may stop inside a character.
+# A token of plain text (see `char_classes`) may stop inside a character.
 _PLAIN_RUN = rb'(?:(?![\x00-\x1f"\\])(?:' + WHOLE_CHAR + rb"))*"
 _PLAIN = re.compile(_PLAIN_RUN + rb"(?:" + UNFINISHED_CHAR + rb")?")
 _BREAKER = re.compile(_PLAIN_RUN + rb'["\\]')
@@ -23,7 +25,7 @@ def build_table(spellings: Sequence[bytes], roles: Sequence[int], kinds: Sequenc
     header = np.zeros(at.VOCABULARY_HEADER, np.int32)
     parts = [header]
 
-    def append(field: int, values: Iterable[int] | Table) -> None:
+    def append(field: int, values: ArrayLike) -> None:
         header[field] = sum(map(len, parts))
         parts.append(np.asarray(values, np.int32))
 
@@ -41,10 +43,12 @@ def build_table(spellings: Sequence[bytes], roles: Sequence[int], kinds: Sequenc
     parts.append(np.frombuffer(joined + bytes(-len(joined) % 4), "<i4"))
 
     plain_lengths = np.full(words * 32, at.UNBOUNDED)
+    classes = np.full(words * 32, 1 << at.CLASS_COUNT)
     breakers = {}
     for token, text in texts.items():
         if _PLAIN.fullmatch(text):
             plain_lengths[token] = len(text.translate(None, _CONTINUATION_BYTES))
+            classes[token] = classes_in_text(text)
         elif _BREAKER.match(text):
             breakers[token] = text
     longest_plain = plain_lengths[plain_lengths != at.UNBOUNDED].max(initial=0)
@@ -52,7 +56,11 @@ def build_table(spellings: Sequence[bytes], roles: Sequence[int], kinds: Sequenc
     header[at.LONGEST_BREAKER] = max(map(len, breakers.values()), default=0)
     append(at.PLAIN, np.concatenate([bits(plain_lengths <= n) for n in range(longest_plain + 1)]))
 
-    append(at.TRIE, _trie(texts, sum(map(len, parts))))
+    append(at.HOLDING, np.concatenate([bits(classes >> n & 1 == 1) for n in range(at.CLASS_COUNT)]))
+
+    trie = _trie(texts, sum(map(len, parts)))
+    append(at.TRIE, trie)
+    append(at.SUMMARIES, _summaries(trie, header[at.TRIE], classes, plain_lengths))
     append(at.BREAKERS, _trie(breakers, sum(map(len, parts))))
     ends = [token for token in range(count) if roles[token] == at.END_TOKEN]
     append(at.END_TOKENS, [len(ends), *ends])
@@ -100,3 +108,21 @@ def _trie(texts: dict[int, bytes], offset: int) -> Table:
     first_children = np.searchsorted(np.concatenate(parents), np.arange(node_count + 1))
     nodes[:, at.TRIE_CHILDREN] = offset + first_children * at.TRIE_NODE_SIZE
     return nodes.ravel()
+
+
+def _summaries(
+    trie: Table, offset: int, classes: NDArray[np.int64], lengths: NDArray[np.int64]
+) -> NDArray[np.int64]:
+    """For each node, the classes that the tokens at or under it hold, and their greatest length."""
+    tokens = trie[at.TRIE_ENTRY : -at.TRIE_NODE_SIZE : at.TRIE_NODE_SIZE] >> 8
+    first_children = (trie[at.TRIE_CHILDREN :: at.TRIE_NODE_SIZE] - offset) // at.TRIE_NODE_SIZE
+    parents = np.repeat(np.arange(len(tokens)), np.diff(first_children))  # Of the nodes from 1 on.
+    # NO_TOKEN picks the appended 0.
+    held, longest = np.append(classes, 0)[tokens], np.append(lengths, 0)[tokens]
+    levels = [1]
+    while levels[-1] < len(tokens):
+        levels.append(first_children[levels[-1]])
+    for start, end in reversed(list(pairwise(levels))):
+        np.bitwise_or.at(held, parents[start - 1 : end - 1], held[start:end].copy())
+        np.maximum.at(longest, parents[start - 1 : end - 1], longest[start:end].copy())
+    return np.minimum(longest, at.LONGEST_NOTED) << at.CLASS_BITS | held

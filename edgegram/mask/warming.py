@@ -47,7 +47,10 @@ def warm(arena: Arena, seconds: float) -> Warmed:
                 if after not in seen_states:
                     seen_states.add(after)
                     places = {_place(arena, item) for item in arena.items(after)}
-                    (familiar if places <= seen_places else novel).append(after)
+                    if not places <= seen_places:
+                        novel.append(after)
+                    elif not _is_inside_escape(arena, after):
+                        familiar.append(after)
                     seen_places |= places
         warmed.complete = not novel and not familiar
     return warmed
@@ -59,6 +62,11 @@ def _place(arena: Arena, item: int) -> tuple[int, ...]:
     if not data or arena.kind(data) != at.CURSOR:
         return (node,)
     first, end, state, count = arena.fields(data)[: at.SEEN_SUFFIXES]
-    if arena.words[data + at.PHASE] != at.BETWEEN:
-        return node, arena.words[data + at.PHASE]
-    return node, first, end, state, count if first != end else 0
+    return node, first, end, state, count if first != end else 0, arena.words[data + at.PHASE]
+
+
+def _is_inside_escape(arena: Arena, state: int) -> bool:
+    """There are a million surrogate pairs, and they lead nowhere that plain spellings do not."""
+    data = arena.words[arena.items(state)[0] + at.ITEM_DATA] if arena.items(state) else 0
+    phase = arena.words[data + at.PHASE] if data and arena.kind(data) == at.CURSOR else at.BETWEEN
+    return phase >= at.HEX or phase in (at.PAIR_BACKSLASH, at.PAIR_U)

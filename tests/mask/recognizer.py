@@ -3,16 +3,18 @@
 An item is (rule, symbols left, origin); the origin is the set where it began, or None for this one.
 """
 
+from bisect import bisect_left, bisect_right
 from functools import cache
 
 from edgegram.grammar import ir
 
+CHAR_COUNT = 0x110000 - 0x800
 DONE = ("start", (), frozenset())
 
 
 class Recognizer:
     def __init__(self, rules):
-        self.options = {}
+        self.options, self.sets = {}, {}
         for name, body in rules.items():
             self.options[name] = [self.symbols(body)]
         useful = self.fixpoint(lambda ranges: bool(ranges))
@@ -77,7 +79,8 @@ class Recognizer:
                     more.append((rule, left[1:], origin))
             pending += set(more) - items
             items.update(more)
-        return frozenset(item for item in items if item[1] or item == DONE)
+        closed = frozenset(item for item in items if item[1] or item == DONE)
+        return self.sets.setdefault(closed, closed)
 
     def step(self, state, byte):
         """The state after a byte, or None if no text goes on so."""
@@ -97,7 +100,9 @@ class Recognizer:
 
     def after(self, state, data):
         for byte in data:
-            state = state and self.step(state, byte)
+            state = self.step(state, byte)
+            if state is None:
+                break
         return state
 
     def is_complete(self, state):
@@ -107,12 +112,15 @@ class Recognizer:
 @cache
 def first_and_last_char(start):
     """The range of the characters whose UTF-8 begins with `start`, or None."""
-    endings = [b""] + [
-        bytes([second] + [later] * count)
-        for second in range(0x80, 0xC0)
-        for later in (0x80, 0xBF)
-        for count in range(3)
-    ]
-    texts = [(start + ending).decode(errors="ignore") for ending in endings]
-    chars = [text for text in texts if len(text) == 1 and text.encode().startswith(start)]
-    return (min(chars), max(chars)) if chars else None
+
+    def spelling(index):
+        return char_at(index).encode()[: len(start)]
+
+    first = bisect_left(range(CHAR_COUNT), start, key=spelling)
+    end = bisect_right(range(CHAR_COUNT), start, key=spelling)
+    return (char_at(first), char_at(end - 1)) if first < end else None
+
+
+def char_at(index):
+    """Characters in order, which UTF-8 keeps, without the surrogates."""
+    return chr(index if index < 0xD800 else index + 0x800)

@@ -27,7 +27,7 @@ ATOMS = [
     '"🙂"',
     "[^\\x00-\\U0010FFFF]",
 ]
-SUFFIXES = ["", "", "", "", "*", "+", "?", "{2}", "{0,3}", "{2,}", "{1,9}", "{7,8}"]
+SUFFIXES = ["", "", "", "", "*", "+", "?", "{2}", "{0,3}", "{2,}", "{1,5}", "{3,4}"]
 
 PROSE = r"""
 root ::= "{" ws (pair ("," ws pair)*)? "}"
@@ -115,7 +115,7 @@ def test_real_vocabularies(data, name):
         grammar = random_grammar(rng)
         walk_together(grammar, grammar.compile(vocabulary, cache=False), rng, steps=2)
     grammar = Grammar.from_gbnf(PROSE)
-    compiled = with_tiny_cache(grammar, vocabulary, heap_words=12_000)
+    compiled = with_tiny_cache(grammar, vocabulary, heap_words=4000)
     first_arena = compiled._arena
     for text in (b'{"k', b'{"k": {"a": 1', b'{"k": "\xe8'):
         walk_together(grammar, compiled, rng, steps=1, text=text)

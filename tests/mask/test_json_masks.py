@@ -114,6 +114,39 @@ def test_real_vocabularies(data, name):
         check_ending(matcher, vocabulary, SCHEMAS[number], text.encode())
 
 
+@pytest.mark.parametrize(
+    "bounds", [{}, {"maxLength": 12}, {"minLength": 1, "maxLength": 30}, {"minLength": 9}]
+)
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        r"^(\S+\s+){0,3}\S+$",
+        r"^[\w.-]+@\w+\.[a-z]{2,4}$",
+        r"^([a-z/ ]|%[0-9]{2})*$",
+        r"^.*\.txt$",
+        r"^[a-zà-ÿ]{2,6}( \w{1,30})?$",
+    ],
+)
+def test_wide_patterns(data, pattern, bounds):
+    vocabulary = Vocabulary.from_gguf(data / "vocab/llama2-spm.gguf")
+    grammar = Grammar.from_schema({**TEXT, "pattern": pattern, **bounds})
+    for text in (b'"', b'"abc', b'"ab c d ef'):
+        matcher = start(grammar, vocabulary)
+        matcher.accept_bytes(text[: matcher.allowed_length(text)])
+        assert allowed(matcher) == [t for t in range(len(vocabulary)) if matcher.allows(t)]
+
+
+def test_every_length_of_character_against_a_class():
+    edges = [0x7F, 0x7FF, 0xFFF, 0x1000, 0xCFFF, 0xD7FF, 0xE000, 0xFFFF, 0x10000, 0x3FFFF, 0x10FFFF]
+    codes = sorted({*edges, *range(0x80, 0x900, 0x20), *range(0x900, 0xD800, 0x800), 0x40000})
+    for low, high in [(0x80, 0x10FFFF), (0x100, 0x3FE), (0x123, 0x2FFF), (0x1000, 0x7FFFF)]:
+        grammar = Grammar.from_schema({**TEXT, "pattern": f"^[{chr(low)}-{chr(high)}]$"})
+        for code in codes:
+            for escaped in (False, True):
+                text = json.dumps(chr(code), ensure_ascii=escaped)
+                assert grammar.matches(text) == (low <= code <= high), text
+
+
 def is_string(data):
     try:
         return bool(json.loads(data.decode()).encode() + b".")

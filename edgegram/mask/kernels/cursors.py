@@ -69,7 +69,7 @@ def _fits_length(arena: Words, table: int, state: int, count: int) -> bool:
 def _has_unseen_ending(arena: Words, table: int, state: int, count: int, seen: int) -> bool:
     """Whether some ending is not in `seen`: a search that nearly always stops at its first node."""
     dfa = arena[table + at.DFA]
-    bottom = top = arena[at.SPARE] + 0
+    bottom = top = arena[at.SPARE]
     while True:
         if label_at_end(arena, table, state, count) >= 0 and not holds_empty_text(arena, seen):
             return True

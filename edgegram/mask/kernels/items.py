@@ -79,7 +79,7 @@ def _complete(arena: Words, callee: int, context: int) -> None:
 def _follow_silently(arena: Words, item: int, edge: int) -> None:
     """Add what lies across `edge`, if it can be crossed without input."""
     kind, argument = arena[edge + at.EDGE_KIND], arena[edge + at.EDGE_ARGUMENT]
-    count, data = arena[item + at.ITEM_COUNT] + 0, arena[item + at.ITEM_DATA] + 0
+    count, data = arena[item + at.ITEM_COUNT], arena[item + at.ITEM_DATA]
     passable = True
     if kind == at.CALL:
         passable = arena[argument + at.NODE_FLAGS] & at.NULLABLE != 0

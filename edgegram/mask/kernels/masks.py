@@ -64,7 +64,7 @@ def _walk_exits(arena: Words, item: int, share: int) -> bool:
         if not arena[group + GROUP_START]:
             return False
         for entry in range(arena[group + GROUP_START], arena[group + GROUP_END]):
-            walk(arena, state, arena[entry], arena[entry] + at.TRIE_NODE_SIZE, False)
+            walk(arena, state, arena[entry], arena[entry] + at.TRIE_NODE_SIZE, False, 0)
     return True
 
 
@@ -76,7 +76,7 @@ def _walk_whole(arena: Words, state: int, root: int) -> None:
         item = arena[state + index]
         callee, context = arena[item + at.ITEM_CALLEE], arena[item + at.ITEM_CONTEXT]
         keep(arena, anonymous_item(arena, item, horizon, callee, context))
-    walk_trie(arena, finish_set(arena), root, False)
+    walk_trie(arena, finish_set(arena), root, False, 0)
 
 
 @device

@@ -96,7 +96,7 @@ def intern(arena: Words, record: int) -> int:
     """The one record equal to this draft."""
     shape = arena[record + at.SHAPE]
     length = shape >> at.KIND_BITS
-    digest = shape + 0
+    digest = shape
     for field in range(length):
         digest = ((digest + arena[record + field]) * 0x2F0B4C47) & 0xFFFFFFFF
     bucket = arena[at.BUCKETS] + ((digest ^ digest >> 15) & arena[at.BUCKET_MASK])

@@ -10,12 +10,17 @@ from edgegram.mask.kernels.memory import Words
 
 @device
 def _flags_across(arena: Words, edge: int) -> int:
-    """Whether the rule can end across this edge, and whether it can without input."""
+    """Whether the rule can end across this edge: at all, without input, and with some."""
     kind = arena[edge + at.EDGE_KIND]
-    flags = arena[arena[edge + at.EDGE_TARGET] + at.NODE_FLAGS] & (at.LIVE | at.NULLABLE)
+    flags = arena[arena[edge + at.EDGE_TARGET] + at.NODE_FLAGS]
+    crossing = at.LIVE | at.NULLABLE
     if kind == at.CALL:
-        return flags & arena[arena[edge + at.EDGE_ARGUMENT] + at.NODE_FLAGS]
-    return flags & at.LIVE if kind < at.CALL or kind == at.FRAME_OPEN else flags
+        crossing = arena[arena[edge + at.EDGE_ARGUMENT] + at.NODE_FLAGS]
+    elif kind < at.CALL or kind == at.FRAME_OPEN:
+        crossing = at.LIVE | at.NONEMPTY
+    if not flags & crossing & at.LIVE:
+        return 0
+    return at.LIVE | flags & crossing & at.NULLABLE | (flags | crossing) & at.NONEMPTY
 
 
 @device
@@ -27,7 +32,7 @@ def prepare(arena: Words) -> None:
         changed = False
         for index in range(count):
             node = arena[first + (count - 1 - index if backward else index)]
-            flags = arena[node + at.NODE_FLAGS] + 0
+            flags = arena[node + at.NODE_FLAGS]
             edge = arena[node + at.FIRST_EDGE]
             while edge:
                 flags |= _flags_across(arena, edge)
@@ -47,5 +52,6 @@ def prepare(arena: Words) -> None:
             if arena[edge + at.EDGE_KIND] < at.CALL:
                 arena[node + at.NODE_FLAGS] |= at.CONSUMES
             elif arena[edge + at.EDGE_KIND] == at.CALL:
-                arena[node + at.NODE_FLAGS] |= at.CALLS
+                callee = arena[arena[edge + at.EDGE_ARGUMENT] + at.NODE_FLAGS]
+                arena[node + at.NODE_FLAGS] |= at.CALLS if callee & at.NONEMPTY else 0
             link = edge + at.NEXT_EDGE

@@ -6,6 +6,7 @@ Invariant: an item allows exactly the tokens of its share, the plain tokens that
 
 from edgegram.mask import layout as at
 from edgegram.mask.jit import device
+from edgegram.mask.kernels.bulk import find_in_bulk, find_promise
 from edgegram.mask.kernels.cursors import dfa_row, keeps_text
 from edgegram.mask.kernels.items import begin_set, finish_set, keep, make_item
 from edgegram.mask.kernels.memory import Words, allocate, draft_copy, intern, vocabulary_of
@@ -136,6 +137,11 @@ def share_of(arena: Words, item: int, takes_plain: bool) -> int:
         tallies = arena[at.EXITS_BY_BYTE]
         for byte in range(256):
             arena[tallies + byte] = 0
-        walk_trie(arena, state, vocabulary[at.BREAKERS if takes_plain else at.TRIE], True)
+        table, promise = string_table(arena, alone), 0
+        if table and not takes_plain:
+            promise = find_promise(arena, table, arena[alone + at.ITEM_DATA])
+        if promise:
+            find_in_bulk(arena, promise)
+        walk_trie(arena, state, vocabulary[at.BREAKERS if takes_plain else at.TRIE], True, promise)
         arena[alone + at.ITEM_MEMO] = _store_share(arena, finish_finding(arena))
     return arena[alone + at.ITEM_MEMO]

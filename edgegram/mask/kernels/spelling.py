@@ -103,9 +103,16 @@ def _between_chars(arena: Words, table: int, cursor: int, byte: int) -> int:
         return 0
     if not byte_in(arena, byte, 0xC2, 0xF4):
         return 0
-    byte_in(arena, byte, byte, byte)
     to_come = 1 if byte < 0xE0 else 2 if byte < 0xF0 else 3
-    return _utf8(arena, table, cursor, byte & 0x3F >> to_come, to_come, _least_of_length(to_come))
+    bits = byte & 0x3F >> to_come
+    after = _utf8(arena, table, cursor, bits, to_come, _least_of_length(to_come))
+    # Regular lead bytes of one length act alike for as far as their characters do.
+    last = byte
+    if after and arena[after + at.PHASE] == at.UTF8_TAKEN + to_come:
+        regular = 0xDF if byte < 0xE0 else 0xEC if byte < 0xED else 0xEF if byte < 0xF0 else 0xF3
+        last = min(byte + (arena[at.CHAR_HIGH] + 1 >> 6 * to_come) - 1 - bits, regular)
+    byte_in(arena, byte, byte, last)
+    return after
 
 
 @device

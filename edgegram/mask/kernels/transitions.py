@@ -19,7 +19,7 @@ def _close_string(arena: Words, item: int, edge: int, here: int) -> bool:
     """Add what follows the closing quote. False if that depends on a forgotten key."""
     table, cursor = arena[edge + at.EDGE_ARGUMENT], arena[item + at.ITEM_DATA]
     frame, count = arena[cursor + at.CURSOR_FRAME], arena[cursor + at.CHAR_COUNT]
-    literal = arena[cursor + at.FIRST_LITERAL] + 0
+    literal = arena[cursor + at.FIRST_LITERAL]
     if literal == arena[cursor + at.END_LITERAL] or arena[literal + at.LENGTH] != count:
         literal = 0
     label = label_at_end(arena, table, arena[cursor + at.DFA_STATE], count)
@@ -97,7 +97,8 @@ def learn_move(arena: Words, state: int, byte: int) -> int:
     following = _scan(arena, state, byte)
     low, high = arena[at.BYTE_LOW], arena[at.BYTE_HIGH]
     row = arena[state + at.ROW]
-    if row == arena[at.BLANK_ROW] and not sole_next and low == high:
+    is_walked = arena[state + at.STATE_FLAGS] & at.ANONYMOUS != 0 and low < high
+    if row == arena[at.BLANK_ROW] and not sole_next and not is_walked:
         arena[state + at.SOLE_BYTE], arena[state + at.SOLE_NEXT] = byte, following
         return following
     if row == arena[at.BLANK_ROW]:

@@ -77,15 +77,24 @@ def _note_exits(arena: Words, vocabulary: Words, first: int, end: int) -> None:
 
 
 @device
-def walk(arena: Words, state: int, node: int, end: int, notes_exits: bool) -> None:
+def _is_promised(vocabulary: Words, node: int, promise: int) -> bool:
+    index = (node - vocabulary[at.TRIE]) // at.TRIE_NODE_SIZE
+    summary = vocabulary[vocabulary[at.SUMMARIES] + index]
+    other_classes = summary & ~promise & ((1 << at.CLASS_BITS) - 1)
+    return not other_classes and summary >> at.CLASS_BITS <= promise >> at.CLASS_BITS
+
+
+@device
+def walk(arena: Words, state: int, node: int, end: int, notes_exits: bool, promise: int) -> None:
     """Find the tokens allowed from `state` under the sibling trie nodes `node..end`.
 
     An exit is a node whose byte comes right after a place where the walk could end.
+    Nodes whose tokens `promise` covers (see `bulk`) are passed by.
     """
     vocabulary = vocabulary_of(arena)
     words = vocabulary[at.MASK_WORDS]
-    bottom = top = arena[at.PATH] + 0
-    row = arena[state + at.ROW] + 0
+    bottom = top = arena[at.PATH]
+    row = arena[state + at.ROW]
     while True:
         if node == end:
             if top == bottom:
@@ -95,8 +104,10 @@ def walk(arena: Words, state: int, node: int, end: int, notes_exits: bool) -> No
             row = arena[state + at.ROW]
         entry = vocabulary[node + at.TRIE_ENTRY]
         node += at.TRIE_NODE_SIZE
-        following = arena[row + (entry & 0xFF)] + 0
+        following = arena[row + (entry & 0xFF)]
         if following == at.DEAD:
+            continue
+        if promise and _is_promised(vocabulary, node - at.TRIE_NODE_SIZE, promise):
             continue
         if following == at.UNKNOWN:
             following = learn_move(arena, state, entry & 0xFF)
@@ -119,7 +130,8 @@ def walk(arena: Words, state: int, node: int, end: int, notes_exits: bool) -> No
 
 
 @device
-def walk_trie(arena: Words, state: int, root: int, notes_exits: bool) -> None:
+def walk_trie(arena: Words, state: int, root: int, notes_exits: bool, promise: int) -> None:
     vocabulary = vocabulary_of(arena)
     first = vocabulary[root + at.TRIE_CHILDREN]
-    walk(arena, state, first, vocabulary[root + at.TRIE_NODE_SIZE + at.TRIE_CHILDREN], notes_exits)
+    end = vocabulary[root + at.TRIE_NODE_SIZE + at.TRIE_CHILDREN]
+    walk(arena, state, first, end, notes_exits, promise)
