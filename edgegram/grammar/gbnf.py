@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import re
 
 from edgegram.errors import GrammarError
@@ -22,6 +23,8 @@ from edgegram.grammar.ir import (
     Tokens,
 )
 from edgegram.grammar.scanner import MAX_DEPTH, Scanner, suggest
+
+_log = logging.getLogger("edgegram")
 
 _MAX_TOKEN_ID = 2**32 - 1
 
@@ -86,6 +89,12 @@ class _Parser(Scanner):
     def rule_head(self) -> str:
         if head := self.match(_RULE_HEAD):
             self.match(_SPACE)
+            if self.peek() == "|" and "\n" in self.text[head.end() : self.position]:
+                _log.warning(
+                    "%s: as in llama.cpp, the first '|' lets rule '%s' match the empty text",
+                    self.name,
+                    head[1],
+                )
             return head[1]
         if self.match(_NAME):
             self.match(_SPACE)

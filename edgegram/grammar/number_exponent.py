@@ -70,7 +70,10 @@ class _Builder:
     def __init__(self) -> None:
         self.nodes: dict[tuple[Edge, ...], int] = {(): 1}
         self.end = 1
+        self.fraction_zeros = cache(self._fraction_zeros)
+        self.optional_zeros = cache(self._optional_zeros)
         self.after_e = cache(self._after_e)
+        self.magnitude = cache(self._magnitude)
         self.fixed_width = cache(self._fixed_width)
 
     def node(self, *edges: Edge, loop: Expr | None = None) -> Node:
@@ -87,11 +90,11 @@ class _Builder:
             edges += [(node, label, node if to == _SELF else to) for label, to in outgoing if to]
         return Graph(tuple(edges), frozenset({self.end}))
 
-    def fraction_zeros(self, least: int, most: int) -> Node:
+    def _fraction_zeros(self, least: int, most: int) -> Node:
         """`0*`, then an exponent from `least` to `most`."""
         return self.node((_E, self.after_e(least, most)), loop=_ZERO)
 
-    def optional_zeros(self, least: int, most: int) -> Node:
+    def _optional_zeros(self, least: int, most: int) -> Node:
         """`(.0+)?`, then an exponent from `least` to `most`."""
         zeros = self.fraction_zeros(least, most)
         return self.node((_E, self.after_e(least, most)), (Literal(".0"), zeros))
@@ -109,8 +112,8 @@ class _Builder:
         return [(_digits(1, 9), whole), (Literal("0."), fraction)]
 
     def _after_e(self, least: int, most: int) -> Node:
-        positive = self._magnitude(max(least, 0), min(most, MAX_EXPONENT))
-        negative = self._magnitude(max(-most, 0), min(-least, MAX_EXPONENT))
+        positive = self.magnitude(max(least, 0), min(most, MAX_EXPONENT))
+        negative = self.magnitude(max(-most, 0), min(-least, MAX_EXPONENT))
         return self.node((EMPTY, positive), (_PLUS, positive), (_MINUS, negative))
 
     def _magnitude(self, least: int, most: int) -> Node:
@@ -179,7 +182,7 @@ class _Mantissas:
             edges: list[Edge] = []
             for label, longer, powers in self.digits(prefix):
                 edges.append((label, self.more(shift, longer)))
-                if powers:
+                if powers and powers[0] <= powers[1]:
                     edges.append((label, self.ending(shift, longer.length, *powers)))
             node = self.builder.node(*edges)
         else:

@@ -14,11 +14,18 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import TypeVar
 
+from edgegram.errors import GrammarError
 from edgegram.grammar.dfa import dfa_graph, is_empty
 from edgegram.grammar.ir import EMPTY, NOTHING, Chars, Choice, Expr, Literal, Repeat, Sequence
 from edgegram.grammar.number_exponent import exponent_graph, values_graph
 from edgegram.grammar.number_plain import DigitLimits, plain_dfa
-from edgegram.grammar.numbers import ANY_NUMBER, NumberSet, place_digits, significand
+from edgegram.grammar.numbers import (
+    ANY_NUMBER,
+    NumberSet,
+    decimal_places,
+    place_digits,
+    significand,
+)
 
 WHOLE_DIGITS = 20
 """Enough for any 64-bit integer."""
@@ -31,6 +38,7 @@ _LEADING_ZEROS = 5
 _LARGE_MODULUS = 100
 _WHOLE_DIGITS_OF_LARGE_MODULUS = 10
 _FEW_VALUES = 16
+_MANY_VALUES = 2000
 
 _NOUGHT = Fraction(0)
 _POSITIVE = NumberSet(_NOUGHT, low_open=True)
@@ -81,10 +89,16 @@ def _union(sets: tuple[NumberSet, ...], narrow: bool) -> Expr:
     options = []
     constants: dict[bool | None, list[Fraction]] = {}
     for numbers in dict.fromkeys(sets):
-        if numbers.low is None or numbers.low != numbers.high:
-            options.append(_narrow_range(numbers) if narrow else _wide_range(numbers))
-        elif numbers.contains(numbers.low):
-            constants.setdefault(numbers.bare, []).append(numbers.low)
+        values = numbers.values(1 if narrow else _FEW_VALUES)
+        if values is None:
+            try:
+                options.append(_narrow_range(numbers) if narrow else _wide_range(numbers))
+            except GrammarError:
+                # A step with too many remainders may still have few multiples within bounds.
+                if (values := numbers.values(_MANY_VALUES)) is None:
+                    raise
+        if values:
+            constants.setdefault(numbers.bare, []).extend(values)
     for bare, values in constants.items():
         options.append(_narrow_values(values, bare) if narrow else _wide_values(values, bare))
     return _either(*options)
@@ -110,9 +124,10 @@ def _halves(numbers: NumberSet) -> tuple[NumberSet, NumberSet]:
 
 def _positive_part(numbers: NumberSet) -> NumberSet:
     positive = replace(numbers, step=numbers.grid()).intersect(_POSITIVE)
-    unbounded = replace(positive, low=_NOUGHT, low_open=True)
-    # A minimum that the step implies would only add states.
-    return unbounded if positive.step and positive.contains(positive.step) else positive
+    if positive.step and positive.contains(positive.step):
+        # A minimum that the step implies would only add states.
+        return replace(positive, low=_NOUGHT, low_open=True)
+    return positive
 
 
 def _wide_range(numbers: NumberSet) -> Expr:
@@ -121,14 +136,8 @@ def _wide_range(numbers: NumberSet) -> Expr:
 
 
 def _wide_zero(bare: bool | None) -> Expr:
-    plain = _then(_optional(_MINUS), _ZERO, _AFTER_INTEGER[bare])
-    if bare is False:
-        return _either(plain, _wide_zero_with_exponent())
-    return plain if bare else _then(plain, _optional(_EXPONENT))
-
-
-def _wide_zero_with_exponent() -> Expr:
-    return _then(_optional(_MINUS), _ZERO, _optional(_ZERO_FRACTION), _EXPONENT)
+    scaled = NOTHING if bare else _then(_optional(_ZERO_FRACTION), _EXPONENT)
+    return _then(_optional(_MINUS), _ZERO, _either(_AFTER_INTEGER[bare], scaled))
 
 
 @lru_cache(512)
@@ -138,10 +147,7 @@ def _wide_half(positive: NumberSet) -> Expr:
     plain = dfa_graph(plain_dfa(positive, None, fraction=not positive.bare))
     if positive == _POSITIVE:
         return _then(plain, _optional(_EXPONENT))
-    if positive.bare:
-        return plain
-    values = positive.values(_FEW_VALUES)
-    return _either(plain, values_graph(values) if values else exponent_graph(positive))
+    return plain if positive.bare else _either(plain, exponent_graph(positive))
 
 
 def _wide_values(values: list[Fraction], bare: bool | None) -> Expr:
@@ -175,8 +181,7 @@ def _narrow_range(numbers: NumberSet) -> Expr:
 
 def _fraction_places(numbers: NumberSet) -> int:
     """How many digits after the point a member of a set with a grid is written with, at most."""
-    digits, power = significand(numbers.grid() or Fraction(1))
-    return max(len(digits) - 1 - power, 1 if numbers.bare is False else 0)
+    return max(decimal_places(numbers.grid() or _NOUGHT), 1 if numbers.bare is False else 0)
 
 
 @lru_cache(512)
@@ -209,7 +214,7 @@ def _digit_limits(positive: NumberSet) -> DigitLimits:
 
 
 def _narrow_values(values: list[Fraction], bare: bool | None) -> Expr:
-    return _either(*(Literal(_shortest_text(value, bare)) for value in values))
+    return _either(*(Literal(_shortest_text(value, bare)) for value in dict.fromkeys(values)))
 
 
 def _shortest_text(value: Fraction, bare: bool | None) -> str:

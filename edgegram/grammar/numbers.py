@@ -132,12 +132,14 @@ class NumberSet:
 
     def values(self, cap: int) -> list[Fraction] | None:
         """The members in order, or None if there are more than `cap`."""
-        step = self.grid()
+        if self.low is not None and self.low == self.high:
+            return ([self.low] if cap else None) if self.contains(self.low) else []
         if self.is_empty():
             return []
-        if self.low is None or self.high is None or (step is None and self.low < self.high):
+        step = self.grid()
+        if self.low is None or self.high is None or step is None:
             return None
-        members = [self.low] if step is None else sorted(islice(self._multiples(step), cap + 1))
+        members = sorted(islice(self._multiples(step), cap + 1))
         return members if len(members) <= cap else None
 
     def _within_bounds(self, value: Fraction) -> bool:

@@ -9,7 +9,8 @@ from edgegram.grammar.dfa import dfa_graph
 from edgegram.grammar.ir import ROOT, CharDfa, Chars, Choice, Expr, Repeat, Rules, Sequence, Text
 from edgegram.grammar.lengths import bounded_text
 from edgegram.grammar.ranges import without_surrogates
-from edgegram.grammar.regex_dfa import looks, pattern_to_dfa, unrolled_size
+from edgegram.grammar.regex_dfa import pattern_to_dfa
+from edgegram.grammar.regex_nfa import looks, unrolled_size
 from edgegram.grammar.regex_syntax import (
     END,
     START,

@@ -8,30 +8,34 @@ run beside the pattern from the start of the text.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 from edgegram.errors import GrammarError
 from edgegram.grammar.dfa import classify
-from edgegram.grammar.ir import REJECT, CharDfa, Ranges
+from edgegram.grammar.ir import REJECT, CharDfa
+from edgegram.grammar.regex_nfa import (
+    AT_END,
+    AT_START,
+    MATCHED,
+    Ahead,
+    Nfa,
+    Read,
+    is_anchored,
+    looks,
+    unrolled_size,
+)
 from edgegram.grammar.regex_syntax import (
     ANYTHING,
-    END,
-    START,
     Concat,
-    Either,
-    Look,
     Loop,
-    OneOf,
     Pattern,
 )
 from edgegram.grammar.table import MAX_STATES, Alphabet, build_dfa, too_large
 
 MAX_NODES = 2 * MAX_STATES
+MAX_LOOKBEHINDS = 32
 _MAX_WORK = 1_500_000
 """Threads handled in one construction: about a second."""
-
-_AT_END, _MATCHED = 0, 1
-"""The two final nodes. After `_MATCHED` any text may follow."""
 
 Threads: TypeAlias = frozenset[int]
 Conditions: TypeAlias = frozenset[tuple[bool, Threads]]
@@ -40,166 +44,31 @@ Context: TypeAlias = frozenset[int]
 """The lookbehinds whose body ends here."""
 Moves: TypeAlias = list[tuple[int, Threads]]
 
-_NONE: frozenset = frozenset()
-_AT_START = -1
-"""In the context of the first position."""
+_NONE: frozenset[Any] = frozenset()
 
 
 def pattern_to_dfa(pattern: Pattern, search: bool) -> CharDfa:
     """With `search`, a match may start and end anywhere in the text."""
     if unrolled_size(pattern) > MAX_NODES:
         raise too_large()
-    nfa = _Nfa(pattern)
-    start = nfa.add(pattern, _MATCHED if search else _AT_END)
+    if len({look.body for look in looks(pattern) if not look.ahead}) > MAX_LOOKBEHINDS:
+        raise GrammarError(f"it is past the limit of {MAX_LOOKBEHINDS} different lookbehinds")
+    nfa = Nfa(pattern)
+    start = nfa.add(pattern, MATCHED if search else AT_END)
     if search and not is_anchored(pattern):
         start = nfa.add(Loop(ANYTHING), start)
     return _Subsets(nfa).dfa(start)
 
 
-def unrolled_size(pattern: Pattern) -> int:
-    match pattern:
-        case OneOf():
-            return 1
-        case Concat(children) | Either(children):
-            return sum(map(unrolled_size, children)) or 1
-        case Loop(body, least, most):
-            return unrolled_size(body) * max(least, most or 1)
-        case Look(body):
-            return unrolled_size(body) + 1
-
-
-def is_anchored(pattern: Pattern) -> bool:
-    match pattern:
-        case Concat((first, *_)):
-            return is_anchored(first)
-        case Either(options):
-            return all(map(is_anchored, options))
-    return pattern is START
-
-
-def looks(pattern: Pattern) -> Iterator[Look]:
-    match pattern:
-        case Concat(children) | Either(children):
-            for child in children:
-                yield from looks(child)
-        case Loop(body):
-            yield from looks(body)
-        case Look(body):
-            yield pattern
-            yield from looks(body)
-
-
-class _Read(NamedTuple):
-    ranges: Ranges
-    following: int
-
-
-class _Ahead(NamedTuple):
-    body: int
-    positive: bool
-    following: int
-
-
-class _Behind(NamedTuple):
-    lookbehind: int
-    positive: bool
-    following: int
-
-
-class _Nfa:
-    """A node that is a list leads to each of its members without reading."""
-
-    def __init__(self, pattern: Pattern) -> None:
-        self.nodes: list[_Read | _Ahead | _Behind | list[int]] = [
-            _Read((), _AT_END),
-            _Read(ANYTHING.ranges, _MATCHED),
-        ]
-        self.lookbehinds: dict[Pattern, int] = {}
-        self.ranks: dict[int, list[tuple[tuple[int, int], int]]] = {}
-        """For a node in a copy of a counted body: its place in that loop, and the copy's rank.
-
-        At one place, the node of a higher rank matches all that one of a lower rank does.
-        """
-        # Copies of a lookahead share one body, so that equal conditions are seen to be equal.
-        self.lookaheads: dict[Pattern, int] = {}
-        for look in reversed(list(looks(pattern))):
-            if look.ahead and look.body not in self.lookaheads:
-                self.lookaheads[look.body] = self.add(look.body, _MATCHED)
-
-    def add(self, pattern: Pattern, following: int) -> int:
-        match pattern:
-            case OneOf(ranges):
-                return self.node(_Read(ranges, following))
-            case Concat(parts):
-                for part in reversed(parts):
-                    following = self.add(part, following)
-                return following
-            case Either(options):
-                return self.node([self.add(option, following) for option in options])
-            case Loop():
-                return self.add_loop(pattern, following)
-            case Look():
-                return self.add_look(pattern, following)
-
-    def node(self, node: _Read | _Ahead | _Behind | list[int]) -> int:
-        self.nodes.append(node)
-        return len(self.nodes) - 1
-
-    def add_loop(self, loop: Loop, following: int) -> int:
-        # Once the pattern has matched, further rounds add nothing.
-        least, most = loop.least, loop.least if following == _MATCHED else loop.most
-        entry, optional, needed = following, [], []
-        if most is None:
-            again = [following]
-            entry = self.node(again)
-            again.append(self.add(loop.body, entry))
-            if least:
-                entry, least = again[1], least - 1
-        else:
-            for _ in range(most - least):
-                first = len(self.nodes)
-                entry = self.node([self.add(loop.body, entry), following])
-                optional.append(range(first, len(self.nodes) - 1))
-        for _ in range(least):
-            first = len(self.nodes)
-            entry = self.add(loop.body, entry)
-            needed.append(range(first, len(self.nodes)))
-        # More optional rounds ahead is better. So is fewer needed ones, if there is no maximum.
-        self.rank(optional)
-        if most is None or following == _MATCHED:
-            self.rank(needed[::-1])
-        return entry
-
-    def rank(self, copies: list[range]) -> None:
-        # Only a copy that ends the pattern can differ in shape from the rest.
-        alike = [copy for copy in copies if len(copy) == len(copies[len(copies) // 2])]
-        for rank, copy in enumerate(alike if len(alike) > 2 else ()):
-            for offset, node in enumerate(copy):
-                self.ranks.setdefault(node, []).append(((alike[0].start, offset), rank))
-
-    def add_look(self, look: Look, following: int) -> int:
-        if look is END and following in (_AT_END, _MATCHED):
-            return _AT_END
-        if look is START:
-            return self.node(_Behind(_AT_START, True, following))
-        if look.ahead:
-            return self.node(_Ahead(self.lookaheads[look.body], look.positive, following))
-        if any(inner.ahead for inner in looks(look.body)):
-            hint = "move it after the lookbehind"
-            raise GrammarError("a lookbehind cannot hold a lookahead, $ or \\b", hint)
-        index = self.lookbehinds.setdefault(look.body, len(self.lookbehinds))
-        return self.node(_Behind(index, look.positive, following))
-
-
 class _Subsets:
     """A thread without conditions has its node's number. Others are numbered after the nodes."""
 
-    def __init__(self, nfa: _Nfa) -> None:
+    def __init__(self, nfa: Nfa) -> None:
         self.nodes, self.ranks = nfa.nodes, nfa.ranks
         self.behind, self.contexts = classify(
             pattern_to_dfa(Concat((Loop(ANYTHING), body)), search=False) for body in nfa.lookbehinds
         )
-        classes = {node.ranges for node in nfa.nodes if isinstance(node, _Read)}
+        classes = {node.ranges for node in nfa.nodes if isinstance(node, Read)}
         self.alphabet = Alphabet([*classes, *self.behind.edges])
         self.masks = {ranges: self.alphabet.mask(ranges) for ranges in classes}
         self.threads: list[tuple[int, Conditions]] = [
@@ -220,7 +89,7 @@ class _Subsets:
                     if threads and mask & allowed:
                         yield mask & allowed, (behind, threads)
 
-        first = (0, self.closure(start, contexts[0] | {_AT_START}))
+        first = (0, self.closure(start, contexts[0] | {AT_START}))
         return build_dfa(self.alphabet, first, moves, lambda s: 0 if self.may_end(s[1]) else REJECT)
 
     def spend(self, work: int) -> None:
@@ -248,11 +117,11 @@ class _Subsets:
             seen.add(place)
             self.spend(1)
             node = self.nodes[index]
-            if isinstance(node, _Read):
+            if isinstance(node, Read):
                 found.append(self.thread(index, conditions))
             elif isinstance(node, list):
                 waiting += [(following, conditions) for following in node]
-            elif isinstance(node, _Ahead):
+            elif isinstance(node, Ahead):
                 body = self.closure(node.body, context)
                 waiting.append((node.following, _requiring(conditions, node.positive, body)))
             elif (node.lookbehind in context) == node.positive:
@@ -262,7 +131,7 @@ class _Subsets:
     def may_end(self, threads: Threads) -> bool:
         for thread in threads:
             node, conditions = self.threads[thread]
-            if node <= _MATCHED and all(self.may_end(body) == must for must, body in conditions):
+            if node <= MATCHED and all(self.may_end(body) == must for must, body in conditions):
                 return True
         return False
 
@@ -291,7 +160,7 @@ class _Subsets:
     def thread_moves(self, thread: int, context: Context) -> Moves:
         index, conditions = self.threads[thread]
         node = self.nodes[index]
-        assert isinstance(node, _Read)
+        assert isinstance(node, Read)
         following = self.closure(node.following, context)
         if not conditions:
             return [(self.masks[node.ranges], following)]
@@ -316,12 +185,12 @@ class _Subsets:
         """Without threads that another one covers, or counted repeats would multiply the states."""
         if len(threads) < 2:
             return threads
-        if _MATCHED in threads:
-            return frozenset((_MATCHED,))
+        if MATCHED in threads:
+            return frozenset((MATCHED,))
         if not self.ranks:
             return threads
         self.spend(len(threads))
-        best: dict[tuple[tuple[int, int], Conditions], tuple[int, int]] = {}
+        best: dict[tuple[int, Conditions], tuple[int, int]] = {}
         covered = []
         for thread in threads:
             node, conditions = self.threads[thread]
@@ -335,6 +204,6 @@ class _Subsets:
 
 def _requiring(conditions: Conditions, must_match: bool, body: Threads) -> Conditions | None:
     """With one more lookahead, unless that is decided. None if it has failed."""
-    if _MATCHED in body or not body:
+    if MATCHED in body or not body:
         return conditions if bool(body) == must_match else None
     return conditions | {(must_match, body)}

@@ -13,6 +13,7 @@ from typing import TypeAlias
 from edgegram.grammar.ir import MAX_CODE_POINT, Ranges
 from edgegram.grammar.ranges import ANY_CHAR, invert, join_surrogates, merge
 from edgegram.grammar.scanner import MAX_DEPTH, Scanner
+from edgegram.grammar.table import MAX_RANGES
 from edgegram.grammar.unicode import ignoring_case, property_ranges
 
 
@@ -111,6 +112,7 @@ class _Parser(Scanner):
         super().__init__(text, name)
         self.flags: set[str] = set()
         self.open_groups = 0
+        self.range_count = 0
 
     def either(self) -> Pattern:
         options = [self.concat()]
@@ -165,10 +167,18 @@ class _Parser(Scanner):
             if "m" in self.flags:
                 return Look(_WITHIN_LINE, ahead=char == "$", positive=False)
             return START if char == "^" else END
-        return OneOf(self.cased(_as_ranges(self.member())))
+        return OneOf(self.as_ranges(self.member()))
+
+    def as_ranges(self, member: int | Ranges) -> Ranges:
+        return self.cased(((member, member),)) if isinstance(member, int) else member
 
     def cased(self, ranges: Ranges) -> Ranges:
-        return ignoring_case(ranges) if "i" in self.flags else ranges
+        if "i" in self.flags:
+            ranges = ignoring_case(ranges)
+        self.range_count += len(ranges)
+        if self.range_count > MAX_RANGES:
+            raise self.error(f"the pattern is past the limit of {MAX_RANGES:,} character ranges")
+        return ranges
 
     def group(self) -> Pattern:
         start, outer_flags = self.position, self.flags
@@ -200,17 +210,18 @@ class _Parser(Scanner):
                 raise self.error("this '[' is never closed", r"write \[ for the character", start)
             range_start, first = self.position, self.member()
             if not self.match(_RANGE_DASH):
-                members += _as_ranges(first)
+                members += self.as_ranges(first)
                 continue
             last = self.member()
             if not isinstance(first, int) or not isinstance(last, int):
-                members += (*_as_ranges(first), *_as_ranges(ord("-")), *_as_ranges(last))
+                for member in (first, ord("-"), last):
+                    members += self.as_ranges(member)
             elif first <= last:
-                members.append((first, last))
+                members += self.cased(((first, last),))
             else:
                 hint = r"write \- for a hyphen"
                 raise self.error("this range is reversed", hint, range_start)
-        ranges = self.cased(merge(members))
+        ranges = merge(members)
         return OneOf(invert(ranges) if negated else ranges)
 
     def member(self) -> int | Ranges:
@@ -233,7 +244,7 @@ class _Parser(Scanner):
             if ranges is None:
                 hint = r"write a category or a script, such as \p{Lu} or \p{Script=Greek}"
                 raise self.error("unknown Unicode property", hint, start)
-            return ranges if named[1] == "p" else invert(ranges)
+            return self.cased(ranges) if named[1] == "p" else invert(self.cased(ranges))
         return self.numeric_escape(start)
 
     def numeric_escape(self, start: int) -> int:
@@ -252,7 +263,3 @@ class _Parser(Scanner):
         if low and (joined := join_surrogates(code, int(low[1], 16))):
             code, self.position = joined, low.end()
         return code
-
-
-def _as_ranges(member: int | Ranges) -> Ranges:
-    return ((member, member),) if isinstance(member, int) else member

@@ -36,6 +36,7 @@ _SEPARATORS = re.compile(r"[\s,]*")
 _NAME = re.compile(r"""[^\s,:!=~|\[\]{}()"'?<>;*\ud800-\udfff]+""")
 _QUOTED = re.compile(r'"([^"\r\n\ud800-\udfff]*)"')
 _WORDS = re.compile(r'[^\s,:!=~|\[\]{}()"\ud800-\udfff]+(?: +[^\s,:!=~|\[\]{}()"\ud800-\udfff]+)*')
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _MARKS = re.compile(r"[^\S\r\n]*[!=~]")
 _HINT = re.compile(r"[^,\r\n]*")
 _NESTED_HINT = re.compile(r"[^,\r\n}]*")
@@ -134,12 +135,14 @@ class _Parser(Scanner):
             return {"type": "string"}
         else:
             options = self.options()
-        if self.text[start : self.position].count('"') == 0:
+        if '"' not in self.text[start : self.position]:
             if len(options) == 1:
                 return self.named_type(options[0], start)
-            if set(options) <= {*_JSON_TYPES, "null", "None"}:
+            if "null" in options or set(options) <= {*_JSON_TYPES, "None"}:
                 hint = "any field may be null unless marked with !; quote words meant as choices"
-                raise self.error("a field has one type", hint, start)
+                raise self.error("'|' joins choices, not types or null", hint, start)
+            if all(map(_INTEGER.fullmatch, options)):
+                return {"type": "integer", "enum": list(dict.fromkeys(map(int, options)))}
         return {"type": "string", "enum": list(dict.fromkeys(options))}
 
     def options(self) -> list[str]:

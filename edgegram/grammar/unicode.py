@@ -33,6 +33,7 @@ def property_ranges(name: str) -> Ranges | None:
     return tuple((run.start(), run.end() - 1) for run in runs.finditer(_every_code_point()))
 
 
+@lru_cache(1024)
 def ignoring_case(ranges: Ranges) -> Ranges:
     """`ranges` and every character that differs from one of them only in case."""
     is_ascii = not ranges or ranges[-1][1] < 0x80

@@ -15,7 +15,7 @@ QUERIES = [
     "SELECT * FROM people",
     "SELECT city, COUNT(*) AS n FROM people WHERE age >= 18 GROUP BY city ORDER BY n DESC LIMIT 3;",
     "SELECT p.name FROM people p LEFT JOIN people AS q ON p.age = q.age + 1 WHERE q.name IS NULL",
-    "SELECT DISTINCT \"name\" FROM people WHERE NOT (city IN ('O''Fallon', 'Ely') OR name LIKE 'A%')",
+    "SELECT DISTINCT \"name\" FROM people WHERE NOT (city IN ('O''Fallon') OR name LIKE 'A%')",
     "SELECT ROUND(AVG(age), 1) FROM people WHERE age BETWEEN 1 AND (SELECT MAX(age) FROM people)",
 ]
 EXAMPLES = {

@@ -10,10 +10,10 @@ from edgegram import Grammar, GrammarError
 from edgegram.grammar.regex import pattern_text
 from edgegram.grammar.shorthand import parse_shorthand
 
-GBNF = r"""root x ::= | ( ) " "a" "" [ ] [^a] [a-z] [] ^ - . * + ? { } {2} {0,3000} , 7 # < > <[ ]> <[1-3]>
-    <x> ! \ \x \x41 \u \uD800 \U00110000 \n"""
-REGEX = r"""a b . | ( ) (?: (?= (?! (?<= (?<! (?<n> (?i) (?m: [ ] [^ - ^ $ * + ? { } {2} {0,12} {,} 7
-    \ \b \B \d \W \1 \0 \k \c \x \u \uD83D \uDE00 \u{ \p \p{ \p{Lu} \P{Han} \Z"""
+GBNF = r"""root x ::= | ( ) " "a" "" [ ] [^a] [a-z] [] ^ - . * + ? { } {2} {0,3000} ,
+    7 # < > <[ ]> <[1-3]> <x> ! \ \x \x41 \u \uD800 \U00110000 \n"""
+REGEX = r"""a b . | ( ) (?: (?= (?! (?<= (?<! (?<n> (?i) (?m: [ ] [^ - ^ $ * + ? { } {2} {0,12}
+    {,} 7 \ \b \B \d \W \1 \0 \k \c \x \u \uD83D \uDE00 \u{ \p \p{ \p{Lu} \P{Han} \Z"""
 SHORTHAND = r"""a b , : ! = ~ | [ ] [] { } ( ) " "a" int str date"""
 
 fuzz = settings(

@@ -81,3 +81,10 @@ def test_the_caret_stands_under_the_fault():
         "                ^",
         "hint: did you mean 'colour'?",
     ]
+
+
+def test_a_first_bar_on_its_own_line_gets_a_notice(caplog):
+    parse_gbnf('root ::= | "a"\n  | "b"')
+    assert not caplog.text
+    assert Automaton.of_rules(parse_gbnf('root ::=\n  | "a"\n  | "b"')).matches("")
+    assert "lets rule 'root' match the empty text" in caplog.text

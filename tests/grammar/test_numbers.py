@@ -122,6 +122,11 @@ def test_algebra_agrees_with_membership(seed):
         (NumberSet(step=Fraction(1), bare=True), "0 -12", "1.0 1e2"),
         (NumberSet(Fraction(0), low_open=True), "1e-9999 0.001", "0 0.0e5 -1"),
         (NumberSet(step=Fraction(10**9)), "3000000000 1e9 0", "300000000 1e8"),
+        (
+            NumberSet(Fraction(0), Fraction(10**11), step=Fraction(123456789)),
+            "0 123456789 1.23456789e10",
+            "123456788 123456789000",
+        ),
         (NumberSet(step=Fraction(86400)), "86400 259200.0 8.64e4", "8640 86401"),
         (
             NumberSet(to_fraction(5e-324), to_fraction(1.7976931348623157e308)),

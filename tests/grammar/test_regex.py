@@ -70,6 +70,7 @@ def test_random_patterns_agree_with_re(seed):
         (r"^[\w-.]\_\@{x}]$", ["-_@{x}]", "._@{x}]"], ["/_@{x}]"]),
         (r"\A(?P<first>a)(?<second>b)\Z", ["ab"], ["AabZ"]),
         (r"(?i)^[^a]é(?-i:b)$", ["bÉb"], ["AÉb", "bÉB"]),
+        (r"(?i)^\W[\W]$", ["--"], ["k-", "-s"]),
         (r"(?ms)^a.b$", ["x\na\nb\ny"], ["xa\nb"]),
         (r"(?<![\d.])\d+(?<!0)px", ["a 12px"], ["1.5px", "10px"]),
     ],
@@ -114,6 +115,14 @@ def test_length_bounds_keep_the_language(pattern):
         assert text_accepts(pattern_text(pattern), text) == bool(re.search(pattern, text)), text
 
 
+@pytest.mark.parametrize(
+    "pattern", ["^(a{1,4}){0,3}$", "^(a{1,4}|b{5,}){0,3}$", "^(a{0,3}b?){3,6}$", "(a{2,5}b?){3,}$"]
+)
+def test_nested_counts(pattern):
+    for text in ("a" * a + "b" * b + "a" * c for a in range(15) for b in range(3) for c in (0, 4)):
+        assert accepts(pattern_dfa(pattern), text) == bool(re.search(pattern, text)), text
+
+
 def test_a_whole_match_needs_no_dfa():
     automaton = Automaton.of_rules(regex_rules("^[ab]*a[ab]{600}$"))
     assert automaton.matches("ba" + "b" * 600)
@@ -131,6 +140,8 @@ def test_a_whole_match_needs_no_dfa():
         ("^((a{2}){1000}){1000}$", "limit"),
         (r"\b[ab]*a[ab]{30}$", "limit"),
         (r"^\p{L}{2000}\ba", "limit"),
+        (r"[\P{L}]" * 100_000, "limit"),
+        ("".join(f"(?<!a.{{{count}}})" for count in range(99)), "lookbehinds"),
         ("(" * 10_000, "nest"),
         ("a{99999999999}", "at most"),
         ("a{3,2}", "reversed"),
