@@ -70,54 +70,99 @@ def _ipv6() -> str:
     return f"(({before_last_two})({_GROUP}:{_GROUP}|{_IPV4})|{up_to(6)}{_GROUP}|{up_to(7)})"
 
 
-def _uri_char(extra: str) -> str:
-    return rf"([\w.~!$&'()*+,;={extra}-]|%{_HEX}{{2}})"
+# RFC 3987 adds these to a URI's unreserved characters, and the private ones to its query.
+_INTERNATIONAL = r"\xA0-\uD7FF\uF900-\uFDCF\uFDF0-\uFFEF\u{E1000}-\u{EFFFD}" + "".join(
+    rf"\u{{{plane:X}0000}}-\u{{{plane:X}FFFD}}" for plane in range(1, 14)
+)
+_PRIVATE = r"\uE000-\uF8FF\u{F0000}-\u{FFFFD}\u{100000}-\u{10FFFD}"
+_PERCENT_ENCODED = f"%{_HEX}{{2}}"
 
 
-def _uri(relative: bool, plain: bool) -> str:
+def _uri(relative: bool, plain: bool = False, international: bool = False) -> str:
+    def char(extra: str) -> str:
+        letters = _INTERNATIONAL if international else ""
+        return rf"([\w.~!$&'()*+,;={letters}{extra}-]|{_PERCENT_ENCODED})"
+
     ip_literal = rf"\[({_ipv6()}|[vV]{_HEX}+\.[\w.~!$&'()*+,;=:-]+)\]"
-    host = f"{_uri_char('')}*" if plain else f"({_uri_char('')}*|{ip_literal})"
-    segments = f"(/{_uri_char(':@/')}*)?"
-    rooted = rf"//({_uri_char(':')}*@)?{host}(:\d*)?{segments}|/({_uri_char(':@')}+{segments})?"
+    host = f"{char('')}*" if plain else f"({char('')}*|{ip_literal})"
+    segments = f"(/{char(':@/')}*)?"
+    rooted = rf"//({char(':')}*@)?{host}(:\d*)?{segments}|/({char(':@')}+{segments})?"
     scheme = "[A-Za-z][A-Za-z0-9+.-]*:"
-    rootless = f"{scheme}{_uri_char(':@')}+{segments}"
+    rootless = f"{scheme}{char(':@')}+{segments}"
     if relative:
-        scheme, rootless = f"({scheme})?", f"{rootless}|{_uri_char('@')}+{segments}"
-    suffix = f"{_uri_char(':@/?')}*"
-    return rf"({scheme}({rooted})?|{rootless})(\?{suffix})?(#{suffix})?"
+        scheme, rootless = f"({scheme})?", f"{rootless}|{char('@')}+{segments}"
+    query = char(":@/?" + (_PRIVATE if international else ""))
+    return rf"({scheme}({rooted})?|{rootless})(\?{query}*)?(#{char(':@/?')}*)?"
 
 
-# RFC 1123 and RFC 5321.
+# RFC 6570 and RFC 6901.
+_VARIABLE_CHAR = rf"(\w|{_PERCENT_ENCODED})"
+_VARIABLE = rf"{_VARIABLE_CHAR}(\.?{_VARIABLE_CHAR})*(:[1-9]\d{{0,3}}|\*)?"
+_URI_TEMPLATE = (
+    rf"([!#$&-;=?-\[\]_a-z~{_INTERNATIONAL}{_PRIVATE}]|{_PERCENT_ENCODED}"
+    rf"|\{{[+#./;?&=,!@|]?{_VARIABLE}(,{_VARIABLE})*\}})*"
+)
+_JSON_POINTER = "(/([^~]|~[01])*)?"
+_REGEX_GROUP_DEPTH = 8
+
+
+def _regex(depth: int) -> str:
+    """ECMA-262's structure, as lax as its Annex B: any escape, and braces as characters."""
+    atom = r"[^\\()\[|*+?^$]|\\[^]|\[([^\]\\]|\\[^])*\]"
+    if depth:
+        atom += rf"|\((\?([ims-]*:|<?[=!]|P?<\w+>))?{_regex(depth - 1)}\)"
+    return rf"(({atom})([*+?]\??)?|[|^$]|\(\?[ims]+\))*"
+
+
+# RFC 1123, RFC 5321 and RFC 6531.
 _ALNUM = "[A-Za-z0-9]"
 _LABEL = f"{_ALNUM}([A-Za-z0-9-]{{0,61}}{_ALNUM})?"
 _MAX_HOSTNAME = 253
-_ATOM = r"[\w!#$%&'*+/=?^`{|}~-]+"
-_DOT_STRING = rf"{_ATOM}(\.{_ATOM})*"
-_QUOTED_STRING = r'"([ !#-\[\]-~]|\\[ -~])*"'
-_DOMAIN = rf"{_ALNUM}+((-+|\.){_ALNUM}+)*"
-_ADDRESS_LITERAL = rf"\[({_IPV4}|[Ii][Pp][Vv]6:{_ipv6()})\]"
+
+
+def _email(plain: bool = False, international: bool = False) -> str:
+    letters = r"\x80-\u{10FFFF}" if international else ""
+    atom = rf"[\w!#$%&'*+/=?^`{{|}}~{letters}-]+"
+    word = f"[A-Za-z0-9{letters}]+"
+    name, domain = rf"{atom}(\.{atom})*", rf"{word}((-+|\.){word})*"
+    if plain:
+        return f"{name}@{domain}"
+    quoted = rf'"([ !#-\[\]-~{letters}]|\\[ -~])*"'
+    return rf"({name}|{quoted})@({domain}|\[({_IPV4}|[Ii][Pp][Vv]6:{_ipv6()})\])"
+
 
 _FULL = {
     "date": _DATE,
     "time": _TIME,
     "date-time": f"{_DATE}[Tt]{_TIME}",
     "duration": _duration(r"\d+"),
-    "email": f"({_DOT_STRING}|{_QUOTED_STRING})@({_DOMAIN}|{_ADDRESS_LITERAL})",
+    "email": _email(),
+    "idn-email": _email(international=True),
     "hostname": rf"{_LABEL}(\.{_LABEL})*",
     "ipv4": _IPV4,
     "ipv6": _ipv6(),
-    "uri": _uri(relative=False, plain=False),
-    "uri-reference": _uri(relative=True, plain=False),
+    "uri": _uri(relative=False),
+    "uri-reference": _uri(relative=True),
+    "iri": _uri(relative=False, international=True),
+    "iri-reference": _uri(relative=True, international=True),
+    "uri-template": _URI_TEMPLATE,
+    "json-pointer": _JSON_POINTER,
+    "relative-json-pointer": rf"(0|[1-9]\d*)(#|{_JSON_POINTER})",
+    "regex": _regex(_REGEX_GROUP_DEPTH),
     "uuid": f"{_HEX}{{8}}(-{_HEX}{{4}}){{3}}-{_HEX}{{12}}",
 }
 _PLAIN = {
     "time": _PLAIN_TIME,
     "date-time": f"{_DATE}T{_PLAIN_TIME}",
     "duration": _duration(r"\d{1,9}"),
-    "email": f"{_DOT_STRING}@{_DOMAIN}",
+    "email": _email(plain=True),
+    "idn-email": _email(plain=True, international=True),
+    "iri": _uri(relative=False, plain=True, international=True),
+    "iri-reference": _uri(relative=True, plain=True, international=True),
     "uri": _uri(relative=False, plain=True),
     "uri-reference": _uri(relative=True, plain=True),
 }
+FORMAT_NAMES = tuple(_FULL)
 
 
 def format_text(name: str) -> Text | None:

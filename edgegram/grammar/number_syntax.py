@@ -167,7 +167,7 @@ def _wide_values(values: list[Fraction], bare: bool | None) -> Expr:
 
 
 def _narrow_range(numbers: NumberSet) -> Expr:
-    zero = NOTHING
+    zero: Expr = NOTHING
     if numbers.contains(_NOUGHT):
         places = EXACT_DIGITS if numbers.grid() is None else _fraction_places(numbers)
         fraction = _then(Literal("."), Repeat(_ZERO, 1, places)) if places else NOTHING

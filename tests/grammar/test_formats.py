@@ -7,7 +7,7 @@ import uuid
 import pytest
 
 from edgegram.grammar.dfa import dfa_graph, difference, is_empty
-from edgegram.grammar.formats import format_text, generated_format
+from edgegram.grammar.formats import FORMAT_NAMES, format_text, generated_format
 from edgegram.grammar.lengths import count_texts, text_accepts
 from tests.grammar.automaton import Automaton
 
@@ -36,7 +36,7 @@ def test_suite(data, name):
     assert [test for test in cases if text_accepts(text, test["data"]) != test["valid"]] == []
 
 
-@pytest.mark.parametrize("name", [*IN_SUITE, "uri-reference"])
+@pytest.mark.parametrize("name", FORMAT_NAMES)
 def test_generation_uses_a_subset(name):
     assert is_empty(difference(generated_format(name).dfa, format_text(name).dfa))
 
@@ -74,10 +74,33 @@ def test_ipv6_agrees_with_the_standard_library():
         assert text_accepts(format_text("ipv6"), text) == valid, text
 
 
-def test_uri_references():
-    accepted = ["", "#top", "?q", "a/b:c", "../x", "//host:80/p", "/abs", "mailto:a@b", "a:"]
-    rejected = ["1a:b", ":x", "a b", "\\share", "#a#b", "%zz", "//[x]/"]
-    text = format_text("uri-reference")
+@pytest.mark.parametrize(
+    ("name", "accepted", "rejected"),
+    [
+        (
+            "uri-reference",
+            ["", "#top", "?q", "a/b:c", "../x", "//host:80/p", "/abs", "mailto:a@b", "a:"],
+            ["1a:b", ":x", "a b", "\\share", "#a#b", "%zz", "//[x]/", "/é"],
+        ),
+        ("iri", ["http://bücher.example/語?\ue000#ü"], ["/é", "http://a/\ue000", "http://a b"]),
+        ("iri-reference", ["é/ü", "#語"], ["é:x", "\\é"]),
+        ("idn-email", ["léa@bücher.example"], ["léa", "é..a@b"]),
+        (
+            "uri-template",
+            ["/a/{id}{?q,tags*}", "{+a.b:3}", ""],
+            ["{id", "a}", "{}", "{a b}", "{a:0}"],
+        ),
+        ("json-pointer", ["", "/", "/a~0/~1/0"], ["a", "/~", "/~2", "#/a"]),
+        ("relative-json-pointer", ["0", "12/a", "0#"], ["", "01", "/a", "-1", "0##"]),
+        (
+            "regex",
+            ["", r"^(?:a|[(\]])+?\(x{2,3}$", "(?i)(?<n>a)(?!b)]"],
+            ["[", "(a", "a)", "a\\", "*a", "a**", "(?a)", "a|+"],
+        ),
+    ],
+)
+def test_formats_that_the_suite_lacks(name, accepted, rejected):
+    text = format_text(name)
     assert [each for each in accepted + rejected if text_accepts(text, each)] == accepted
 
 

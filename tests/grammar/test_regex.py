@@ -12,6 +12,7 @@ from edgegram.errors import GrammarError
 from edgegram.grammar.dfa import accepts
 from edgegram.grammar.lengths import finish_lengths, text_accepts
 from edgegram.grammar.regex import pattern_dfa, pattern_text, regex_rules
+from edgegram.grammar.regex_syntax import MalformedPattern
 from tests.grammar.automaton import Automaton
 
 TEXTS = ["".join(chars) for length in range(6) for chars in product("ab-", repeat=length)]
@@ -30,17 +31,18 @@ console.log(JSON.stringify(cases.map(([source, texts]) => {
 """
 
 
-def random_pattern(rng, depth):
+def random_pattern(rng, depth, loops=2):
+    """With more nested loops, `re` backtracks for minutes."""
     roll = rng.random()
     if depth == 0 or roll < 0.15:
         return rng.choice(ATOMS if rng.random() < 0.8 else ASSERTIONS)
-    first, second = random_pattern(rng, depth - 1), random_pattern(rng, depth - 1)
+    if roll > 0.74 and loops:
+        return f"(?:{random_pattern(rng, depth - 1, loops - 1)}){rng.choice(REPEATS)}"
+    first, second = (random_pattern(rng, depth - 1, loops) for _ in range(2))
     if roll < 0.5:
         return first + second
     if roll < 0.62:
         return f"({first}|{second})"
-    if roll < 0.88:
-        return f"(?:{first}){rng.choice(REPEATS)}"
     return f"(?{rng.choice('=!')}{first}){second}"
 
 
@@ -161,6 +163,13 @@ def test_a_whole_match_needs_no_dfa():
 def test_refusals(compile_pattern, pattern, reason):
     with pytest.raises(GrammarError, match=reason):
         compile_pattern(pattern)
+
+
+@pytest.mark.parametrize(("pattern", "malformed"), [("(a", True), ("*", True), (r"(a)\1", False)])
+def test_malformed_patterns_are_told_from_unsupported_ones(pattern, malformed):
+    with pytest.raises(GrammarError) as caught:
+        pattern_text(pattern)
+    assert isinstance(caught.value, MalformedPattern) == malformed
 
 
 def patterns_in(schema):

@@ -49,7 +49,8 @@ def members_graph(
     for place in places:
         comma = separator if place.written else EMPTY
         for index, progress in steps(place.progress):
-            label, written = EMPTY, place.written
+            label: Expr = EMPTY
+            written = place.written
             if index is not None:
                 label = sequence(comma, declared[index]) if written != most else NOTHING
                 written = min(written + 1, max(least, 1) if most is None else most)
