@@ -14,7 +14,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
-from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,12 +25,14 @@ from edgegram.records.source import Layout, Reading, Source
 from edgegram.tasks.result import Result
 
 MODEL = "smollm2-135m"
-SCHEMA = "name, area"
+SCHEMA = "name=, area="
+_CHUNKED = ("--ctx", "512")
 
 
 class Size(NamedTuple):
     records: int
     characters: int
+    options: tuple[str, ...] = ()
 
 
 class Cost(NamedTuple):
@@ -42,9 +43,10 @@ class Cost(NamedTuple):
 # (what grows, whether the model runs, the smaller job, the larger job)
 COMPARISONS = [
     ("records", True, Size(16, 60), Size(160, 60)),
-    ("record size", True, Size(2, 1_000), Size(2, 10_000)),
-    ("records", False, Size(10_000, 100), Size(100_000, 100)),
-    ("record size", False, Size(200, 30_000), Size(200, 300_000)),
+    ("record size", True, Size(3, 300), Size(3, 3_000)),
+    ("record size, in chunks", True, Size(1, 2_000, _CHUNKED), Size(1, 20_000, _CHUNKED)),
+    ("records", False, Size(5_000, 100), Size(50_000, 100)),
+    ("record size", False, Size(400, 30_000), Size(400, 300_000)),
 ]
 
 
@@ -63,12 +65,14 @@ def _run_without_model(source: str, output: str) -> None:
 
 
 def _write_input(path: Path, size: Size) -> None:
-    words = cycle(" ".join(load_task("restaurant").texts))
+    text = " ".join(load_task("restaurant").texts)
+    repeated = text * (2 + size.characters // len(text))
     with open(path, "w", encoding="utf-8", newline="") as file:
         rows = csv.writer(file)
         rows.writerow(["id", "text"])
         for number in range(size.records):
-            rows.writerow([number, "".join(islice(words, size.characters))])
+            start = number * size.characters % len(text)
+            rows.writerow([number, repeated[start : start + size.characters]])
 
 
 def measure(with_model: bool, size: Size) -> Cost:
@@ -76,7 +80,7 @@ def measure(with_model: bool, size: Size) -> Cost:
         source, output = Path(folder, "in.csv"), Path(folder, "out.jsonl")
         _write_input(source, size)
         extract = ["edgegram", "extract", "-q", "-m", MODEL, "-s", SCHEMA, "--keep"]
-        extract += ["--csv", "--field", "text", str(source), "-o", str(output)]
+        extract += ["--csv", "--field", "text", str(source), "-o", str(output), *size.options]
         alone = ["bench.pipeline", "--without-model", str(source), str(output)]
         started = time.perf_counter()
         process = subprocess.Popen([sys.executable, "-m", *(extract if with_model else alone)])

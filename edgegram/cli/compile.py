@@ -7,6 +7,7 @@ from edgegram.cli.columns import print_columns
 from edgegram.cli.command import command, new_app
 from edgegram.cli.constraints import ConstraintOptions
 from edgegram.cli.options import Model, option
+from edgegram.errors import UsageError
 from edgegram.records.sink import Sink, refuse_own_input
 
 if TYPE_CHECKING:
@@ -67,9 +68,11 @@ def _precompute(grammar: "Grammar", model: str | None, file: str | None) -> None
     from edgegram.mask.vocabulary import Vocabulary
     from edgegram.models import resolve
 
+    if file == "-" or (file and Path(file).exists() and not Path(file).is_file()):
+        raise UsageError(f"a compiled grammar needs a regular file, which {file} is not")
     path = resolve(model)
     refuse_own_input(file, [str(path)])
-    report = precompile(grammar, Vocabulary.from_gguf(path), Path(file) if file else None)
+    report = precompile(grammar, Vocabulary.from_gguf(path), Path(file).resolve() if file else None)
     print_columns(
         [
             ("states", f"{report.states:,}{'' if report.complete else _INCOMPLETE}"),

@@ -46,31 +46,41 @@ class _Dialect:
     separator: str
     padded: bool  # a space follows each separator
 
-    def parse(self, texts: Iterable[str], strict: bool) -> list[str]:
+    def parse(self, texts: Iterable[str]) -> list[str]:
         rows = csv.reader(
-            texts, delimiter=self.separator, skipinitialspace=self.padded, strict=strict
+            texts, delimiter=self.separator, skipinitialspace=self.padded, strict=True
         )
         return next(rows, [])
 
-    def read_row(self, first: Line, lines: _Lines) -> tuple[list[str], list[Line]]:
+    def read_row(self, first: Line, lines: _Lines, width: int = 0) -> tuple[list[str], list[Line]]:
         """The cells of the row that starts at `first`, and the further lines that it took."""
         taken: list[Line] = []
         try:
-            return self.parse(_row_texts(first, lines, taken), strict=True), taken
+            return self.parse(_row_texts(first, lines, taken)), taken
         except csv.Error:
             lines.put_back(taken)
-        except RecordError as error:
-            # Past the limit there is no telling a huge cell from a quote that never closes.
+        except RecordError:
+            # Lines that look like rows mean a quote that never closes, rather than a huge cell.
+            rows = sum(line.text.count(self.separator) == width - 1 for line in taken)
+            if width and 2 * rows < len(taken) and not taken[-1].error:
+                _skip_open_cell(taken[-1], lines)
+                raise
             lines.put_back(taken)
-            raise RecordError(error.message, error.hint) from None
+            if not taken or 2 * rows < len(taken):
+                raise
         if first.text.count('"') % 2:
             raise RecordError("a quote opens a cell and is never properly closed")
         # A cell such as `"Yes," she said`: no CSV writer's work, so its quotes are its own text.
         stripped = re.sub(rf'" +(?={re.escape(self.separator)}|$)', '"', first.text)
         try:
-            return self.parse([stripped], strict=True), []
+            return self.parse([stripped]), []
         except csv.Error:
             return first.text.split(self.separator), []
+
+
+def _skip_open_cell(line: Line | None, lines: _Lines) -> None:
+    while line and not line.error and line.text.count('"') % 2 == 0:
+        line = lines.take()
 
 
 def _row_texts(first: Line, lines: _Lines, taken: list[Line]) -> Iterator[str]:
@@ -140,7 +150,7 @@ class CsvTable:
             log.warning("%s: skipped %d line(s) above the header", self._name, self.title_lines)
         while self.columns and (line := self._lines.take()):
             try:
-                cells, _ = self._dialect.read_row(line, self._lines)
+                cells, _ = self._dialect.read_row(line, self._lines, len(self.columns))
             except RecordError as error:
                 yield Record(self._name, line.number, row={}, error=error)
                 continue

@@ -48,6 +48,7 @@ def test_version_and_completion(no_model):
         (f"extract {PERSON} --examples bad.jsonl a.csv", "example 1"),
         (f"extract {PERSON} a.csv -o a.jsonl", "not a GGUF"),
         ("""extract -s '{"type":"strin"}' a.csv""", "#/type"),
+        ("compile -s a -o .", "needs a regular file"),
         ("generate --choice a,b", "no prompt"),
     ],
 )

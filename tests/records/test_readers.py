@@ -247,6 +247,19 @@ def test_a_bad_csv_row_fails_alone(read):
     ]
 
 
+def test_past_the_limit_a_long_cell_and_an_open_quote_are_told_apart(read):
+    long_cell = 'id,note\n1,"' + 'some ""prose""\n' * 50 + 'end"\n2,b\n'
+    assert texts(read(long_cell, Layout.CSV, limit=100)) == [
+        "the record is over 100 characters long",
+        "b",
+    ]
+    open_quote = 'id,note\n1,"a\n' + "2,b\n" * 50
+    assert texts(read(open_quote, Layout.CSV, limit=100)) == [
+        "a quote opens a cell and is never properly closed",
+        *["b"] * 50,
+    ]
+
+
 def test_every_csv_cell_has_a_name(read):
     [record] = read(",x,x,note\n0,1,2,a\n", Layout.CSV)
     assert record.row == {"column_1": "0", "x": "1", "x_3": "2", "note": "a"}
