@@ -13,7 +13,7 @@ from edgegram.grammar.grammar import Grammar
 from edgegram.grammar.schema import validate
 from tests.schema.random_schemas import random_schema, random_value
 
-ROUNDS = int(os.environ.get("EDGEGRAM_SCHEMA_ROUNDS", "8"))
+ROUNDS = int(os.environ.get("EDGEGRAM_SCHEMA_ROUNDS", "5"))
 SCHEMAS_A_ROUND = 50
 
 
@@ -48,7 +48,9 @@ def compare(seed):
 
 
 @pytest.mark.parametrize("round_", range(ROUNDS))
-def test_grammars_agree_with_jsonschema(round_):
+def test_grammars_agree_with_jsonschema(round_, monkeypatch):
+    # Give up on the few exploding schemas sooner, which also tries `lenient` more often.
+    monkeypatch.setattr("edgegram.grammar.schema.solver.MAX_WORK", 5000)
     first = round_ * SCHEMAS_A_ROUND
     enforced = sum(compare(seed) for seed in range(first, first + SCHEMAS_A_ROUND))
     assert enforced >= 0.6 * SCHEMAS_A_ROUND

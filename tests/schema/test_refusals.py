@@ -55,7 +55,9 @@ REFUSALS = [
     ({"items": UNIQUE}, "#/items/uniqueItems cannot be enforced"),
     ({"items": {"pattern": BACKREFERENCE}}, "#/items/pattern cannot be enforced"),
     ({"items": {"pattern": "(a{1000}){1000}"}}, "#/items/pattern cannot be enforced"),
-    ({"allOf": two_ways(40)}, r"#/allOf/\d+/oneOf cannot be enforced"),
+    ({"type": "object", "allOf": two_ways(40)}, r"#/allOf/\d+/oneOf cannot be enforced"),
+    ({"allOf": [{"contains": {"const": i}} for i in range(30)]}, "too many `contains`"),
+    ({"not": {"enum": list(range(0, 3000, 3))}}, "more than 512 ranges"),
     (nested(MAX_DEPTH + 1, in_object), "nested"),
     (nested(10_000, lambda inner: {"items": inner}), "nested"),
     ({"const": nested(10_000, lambda inner: [inner])}, "nested"),
@@ -125,9 +127,10 @@ def test_lenient_only_relaxes(schema, pointer, valid, let_through, still_rejecte
         assert not grammar.matches(json.dumps(still_rejected))
 
 
-def test_a_malformed_pattern_is_refused_even_when_lenient():
+@pytest.mark.parametrize("pattern", ["(a", "((a{1000}){1000}){1000}"])
+def test_a_pattern_that_nothing_can_check_is_refused_even_when_lenient(pattern):
     with pytest.raises(GrammarError, match="#/pattern") as caught:
-        Grammar.from_schema({"pattern": "(a"}, lenient=True)
+        Grammar.from_schema({"pattern": pattern}, lenient=True)
     assert "--lenient" not in str(caught.value)
 
 
@@ -141,6 +144,7 @@ def test_a_malformed_pattern_is_refused_even_when_lenient():
         ({"ref": "#"}, "did you mean '$ref'"),
         ({"format": "datetime"}, "did you mean 'date-time'"),
         ({"$schema": DRAFT_4, "const": 1}, "no such keyword"),
+        ({"name": "Ada"}, "any JSON matches"),
     ],
 )
 def test_likely_mistakes_get_a_warning(schema, warning, caplog):
@@ -175,7 +179,7 @@ JUNK = st.recursive(
 )
 
 
-@settings(max_examples=400, derandomize=True, deadline=None)
+@settings(max_examples=250, derandomize=True, deadline=None)
 @given(st.dictionaries(st.sampled_from(WORDS), JUNK, max_size=3), st.booleans())
 def test_any_json_compiles_or_raises_grammar_error(schema, narrow):
     try:

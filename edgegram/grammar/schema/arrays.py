@@ -68,6 +68,7 @@ class ArrayPlanner:
         return self._solver.formulas.intern(keys)
 
     def graph(self, shape: ArrayShape) -> ItemGraph:
+        self._solver.gaps.count_states(0)
         values = self._distinct_values(shape)
         starts = (count.start for count in shape.counts)
         horizon = max(1, len(shape.prefix), shape.least, shape.most or 0, *starts)
@@ -93,6 +94,7 @@ class ArrayPlanner:
                     f"following its items takes more than {MAX_ARRAY_STEPS:,} steps",
                     "allow fewer values, or lower maxItems",
                 )
+        self._solver.gaps.count_states(len(graph.edges) // 2)
         return graph
 
     def _distinct_values(self, shape: ArrayShape) -> list[Node] | None:

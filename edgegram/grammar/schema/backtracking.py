@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 _SECONDS = 2.0
+_MAX_UNROLLED = 100_000  # the package writes out least counts, at 250 bytes a character
 
 _WORD = "0-9A-Z_a-z"
 _BOUNDARY = f"(?:(?<=[{_WORD}])(?![{_WORD}])|(?<![{_WORD}])(?=[{_WORD}]))"
@@ -25,7 +26,8 @@ _ESCAPE = (
     r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u\{[0-9A-Fa-f]+\}|\\c[A-Za-z]|\\k<\w+>"
     r"|\\[pP]\{[^}]*\}|\\."
 )
-_TOKEN = re.compile(rf"\[(?:\\.|[^\]\\])*\]|{_ESCAPE}|.", re.DOTALL)
+_COUNT = re.compile(r"\{(\d{1,12})(?:,\d*)?\}")
+_TOKEN = re.compile(rf"\[(?:\\.|[^\]\\])*\]|\{{\d+(?:,\d*)?\}}|{_ESCAPE}|.", re.DOTALL)
 _CLASS_TOKEN = re.compile(rf"{_ESCAPE}|.", re.DOTALL)
 
 
@@ -40,15 +42,39 @@ def search(pattern: str, text: str) -> bool:
         raise PatternError(f"the pattern {pattern!r} takes too long") from None
 
 
+def can_run(pattern: str) -> bool:
+    try:
+        _compiled(pattern)
+    except PatternError:
+        return False
+    return True
+
+
 @lru_cache(maxsize=256)
 def _compiled(pattern: str) -> Any:
     import regex
 
+    tokens = _TOKEN.findall(pattern)
+    if _unrolled_size(tokens) > _MAX_UNROLLED:
+        raise PatternError(f"the pattern {pattern!r} is too large")
     try:
         # Version 1 lets classes nest, which `[^\W_]` needs.
-        return regex.compile("".join(map(_translate, _TOKEN.findall(pattern))), regex.VERSION1)
-    except (regex.error, ValueError, OverflowError) as error:
+        return regex.compile("".join(map(_translate, tokens)), regex.VERSION1)
+    except (regex.error, ValueError, OverflowError, RecursionError) as error:
         raise PatternError(f"the pattern {pattern!r} is malformed: {error}") from None
+
+
+def _unrolled_size(tokens: list[str]) -> int:
+    sizes, last = [0], 0  # of each open group, and of what a count would repeat
+    for token in tokens:
+        if token == "(":
+            sizes.append(0)
+        elif count := _COUNT.fullmatch(token):
+            sizes[-1] += last * max(int(count[1]) - 1, 0)
+        else:
+            last = sizes.pop() if token == ")" and len(sizes) > 1 else 1
+            sizes[-1] += last
+    return sum(sizes)
 
 
 def _translate(token: str) -> str:

@@ -177,8 +177,9 @@ def complement_object(formulas: Formulas, shape: ObjectShape) -> Iterator[Object
         # Absent or wrong, as one shape: a `oneOf` multiplies these by each other.
         wrong = formulas.negate(shape.properties.get(name, ANYTHING))
         yield ObjectShape({name: wrong}, incidental=frozenset({name}))
+    required = set(shape.required)
     for name, value in shape.properties.items():
-        if value is not ANYTHING and name not in shape.required:
+        if value is not ANYTHING and name not in required:
             yield ObjectShape({name: formulas.negate(value)}, (name,))
     if shape.least:
         yield ObjectShape(most=shape.least - 1)

@@ -30,8 +30,10 @@ from edgegram.grammar.schema.arrays import ItemGraph
 from edgegram.grammar.schema.emptiness import Emptiness
 from edgegram.grammar.schema.formula import ANYTHING, Node, unlink
 from edgegram.grammar.schema.keywords import DRAFT_4_INTEGER, INTEGER
+from edgegram.grammar.schema.limits import MAX_ALTERNATIVES
 from edgegram.grammar.schema.narrowing import Narrowing
 from edgegram.grammar.schema.objects import ObjectPlan, Option
+from edgegram.grammar.schema.scalars import are_points
 from edgegram.grammar.schema.shapes import (
     STRING,
     UNCONSTRAINED,
@@ -135,7 +137,7 @@ class Emitter:
 
     def _scalar(self, shape: Numbers | Strings) -> Expr:
         if isinstance(shape, Numbers):
-            return number_expr(shape.sets, self._narrow)
+            return self._numbers(shape)
         if self._narrowing:
             shape = self._narrowing.strings(shape)
         text = shape.text
@@ -145,6 +147,16 @@ class Emitter:
         left = dfa.difference(text.dfa, dfa.from_literals(shape.excluded))
         others = bounded_text(left, text.min_length, text.max_length)
         return JsonString(others=others, canonical=canonical)
+
+    def _numbers(self, shape: Numbers) -> Expr:
+        if shape in _COMMON_NAMES:
+            return number_expr(shape.sets, self._narrow)
+        if len(shape.sets) > MAX_ALTERNATIVES and not are_points(shape):
+            raise GrammarError(f"its numbers fall into more than {MAX_ALTERNATIVES} ranges")
+        self._solver.gaps.count_states(0)
+        expression = number_expr(shape.sets, self._narrow)
+        self._solver.gaps.count_states(_states(expression))
+        return expression
 
     def _object(self, plan: ObjectPlan, is_array: bool = False) -> Members:
         """With `is_array`, the keys are an array's unique strings."""
@@ -216,6 +228,15 @@ class Emitter:
             return Repeat(items[0], 0, 1)
         edges = tuple((index, item, index + 1) for index, item in enumerate(items))
         return Graph(edges, frozenset(range(shape.least, len(items) + 1)))
+
+
+def _states(expression: Expr) -> int:
+    """About how many states the graphs in a number's expression have."""
+    if isinstance(expression, Graph):
+        return len(expression.edges) // 4
+    if isinstance(expression, Choice):
+        return sum(map(_states, expression.options))
+    return sum(map(_states, expression.parts)) if isinstance(expression, Sequence) else 0
 
 
 def _choice(options: list[Expr]) -> Expr:

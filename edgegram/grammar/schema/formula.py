@@ -65,9 +65,13 @@ _Compound = TypeVar("_Compound", bound=Compound)
 
 
 def unlink(node: Node) -> Node:
+    """What `node` leads to. Links on the way are shortened, so a long chain is walked once."""
+    end = node
+    while type(end) is Link and end.target is not None:
+        end = end.target
     while type(node) is Link and node.target is not None:
-        node = node.target
-    return node
+        node.target, node = end, node.target
+    return end
 
 
 def _conjuncts(node: Node) -> tuple[Node, ...]:

@@ -36,9 +36,8 @@ class KeyClasses:
             return None
         automaton = self.dfa
         if labels != list(range(len(self.classes))):
-            new = [
-                labels.index(old) if old in labels else REJECT for old in range(len(self.classes))
-            ]
+            positions = {label: position for position, label in enumerate(labels)}
+            new = [positions.get(label, REJECT) for label in range(len(self.classes))]
             automaton = dfa.relabel(automaton, new)
         return bounded_text(automaton, self.least, self.most)
 
@@ -68,7 +67,9 @@ def classify_keys(
         else:
             automata.append(reduce(dfa.union, map(text_dfa, texts)) if texts else dfa.NO_TEXT)
     automata.append(dfa.from_literals(without) if without else dfa.NO_TEXT)
+    solver.gaps.count_states(0)
     product, memberships = _partition(automata)
+    solver.gaps.count_states(len(product.edges) - 1)
     classes = []
     for inside in memberships:
         values = [rule.value for index, rule in enumerate(rules) if index not in inside]

@@ -137,7 +137,7 @@ def _strings(reader: Reader, place: Place, apart: list[Node]) -> Strings | None:
             else:
                 shape = intersect_strings(shape, further)
         except GrammarError as error:
-            reader.gaps.leave_for(pointer, error)
+            reader.leave_pattern(value, pointer, error)
             apart.append(UNKNOWN)
     return shape
 

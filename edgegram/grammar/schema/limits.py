@@ -7,6 +7,7 @@ MAX_SUBSCHEMAS = 100_000  # not counting a lone `type` or `$ref`
 MAX_DEPTH = 100  # of subschemas or constants inside one another
 MAX_ALTERNATIVES = 512  # shapes of one type that a value may take; the matcher runs them all
 MAX_WORK = 150_000  # steps of logic, about ten microseconds each
+MAX_TOTAL_STATES = 150_000  # in all of a schema's patterns, numbers and array graphs
 MAX_ARRAY_STEPS = 20_000  # edges of the graph for `contains` or `uniqueItems`
 MAX_LISTED = 256  # values or keys that are listed one by one
 MAX_COUNT = 2**31 - 2  # lengths and counts; the matcher's counters have 32 bits
@@ -27,6 +28,16 @@ class Gaps:
     def __init__(self, lenient: bool) -> None:
         self.lenient = lenient
         self.messages: dict[str, str] = {}
+        self._states = 0
+
+    def count_states(self, states: int) -> None:
+        """Call it with 0 before building an automaton, and with its size afterwards."""
+        self._states += states
+        if self._states > MAX_TOTAL_STATES:
+            raise GrammarError(
+                f"the schema's automata pass the limit of {MAX_TOTAL_STATES:,} states in all",
+                "use fewer or simpler patterns",
+            )
 
     def leave(self, pointer: str, problem: str, advice: str | None = None) -> None:
         message = f"{pointer} {problem}"

@@ -44,6 +44,14 @@ class Notes:
             reason = f"{name!r} is not a known format; did you mean {meant!r}?"
             self._warn(f"format {name}", pointer, reason)
 
+    def nothing_is_enforced(self) -> None:
+        """Unknown keywords and no others: this is likely an example, given in place of a schema."""
+        if self.annotations and not self.warnings:
+            self.warnings["#"] = (
+                "the schema has no keyword that constrains a value, so any JSON matches. "
+                'Declare fields so: {"properties": {"name": {"type": "string"}}}'
+            )
+
     def _warn(self, topic: str, pointer: str, reason: str) -> None:
         self.warnings.setdefault(topic, f"{pointer} is not enforced: {reason}")
 

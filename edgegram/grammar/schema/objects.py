@@ -95,8 +95,8 @@ class ObjectPlanner:
                 continue
             if count > MAX_LISTED:
                 raise GrammarError(
-                    "some key must break a rule, and the keys are bounded in number",
-                    "remove maxProperties, or list the keys",
+                    "it asks for one of many keys or strings where there is room for only so many",
+                    "remove maxProperties or maxItems, or list the candidates",
                 )
             unnamed = list_texts(text, count) if text else []
             return need, [*dict.fromkeys([*_names(shape, keys), *unnamed])]

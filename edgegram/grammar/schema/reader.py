@@ -8,6 +8,7 @@ from typing import Any
 from edgegram.errors import GrammarError
 from edgegram.grammar.regex import pattern_text
 from edgegram.grammar.schema import drafts
+from edgegram.grammar.schema.backtracking import can_run
 from edgegram.grammar.schema.constants import listed, spellable
 from edgegram.grammar.schema.formula import (
     ANYTHING,
@@ -43,12 +44,15 @@ class Reader:
         self._nodes: dict[tuple[str, Context], Node] = {}
         self._plain_types: dict[tuple[str, int], Node] = {}
         self._followed: dict[tuple[str, str, Context], Place] = {}
+        self._patterns: dict[str, Strings | None] = {}
         self._links: dict[tuple[str, Context], Link] = {}
         self._unread: list[tuple[Link, Place]] = []
         self._depth = 0
 
     def read_root(self) -> Node:
         root = self.read(self.resolver.root)
+        if root is ANYTHING:
+            self.notes.nothing_is_enforced()
         while self._unread:  # a loop, so that a long chain of references needs no stack
             link, place = self._unread.pop()
             target = self.read(place)
@@ -123,15 +127,25 @@ class Reader:
         self.targets[place.pointer, keyword] = target.pointer
         return target
 
+    def leave_pattern(self, pattern: str, pointer: str, error: GrammarError) -> None:
+        """Only a pattern that can be checked afterwards may be left out."""
+        if not can_run(pattern):
+            raise GrammarError(f"{pointer} cannot be enforced: {error.message}", error.hint)
+        self.gaps.leave_for(pointer, error)
+
     def matching(self, pattern: str) -> Strings | None:
-        text = pattern_text(pattern)
-        return Strings(text) if text else None
+        if pattern not in self._patterns:
+            self.gaps.count_states(0)
+            text = pattern_text(pattern)
+            self.gaps.count_states(len(text.dfa.edges) if text else 0)
+            self._patterns[pattern] = Strings(text) if text else None
+        return self._patterns[pattern]
 
     def keys_matching(self, pattern: str, pointer: str) -> Node:
         try:
             shape = self.matching(pattern)
         except GrammarError as error:
-            self.gaps.leave_for(pointer, error)
+            self.leave_pattern(pattern, pointer, error)
             return UNKNOWN
         return self.formulas.atom(only(shape), pointer) if shape else NO_VALUE
 

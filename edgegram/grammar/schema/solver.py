@@ -234,7 +234,7 @@ class Solver:
             return containers.intersect_arrays(self, first, second)
         common: Shape | None
         if isinstance(first, Numbers):
-            if len(first.sets) > 1 and len(second.sets) > 1:
+            if len(first.sets) > 1 or len(second.sets) > 1:
                 listed = scalars.are_points(first) and scalars.are_points(second)
                 self.spend(1 if listed else len(first.sets) * len(second.sets))
             common = scalars.intersect_numbers(first, second)
@@ -263,6 +263,8 @@ class Solver:
                 if not any(self._includes(other, piece) for other in kept):
                     kept = [other for other in kept if not self._includes(piece, other)]
                     kept.append(piece)
+                    if len(kept) > MAX_ALTERNATIVES:
+                        break
         if len(kept) > MAX_ALTERNATIVES:
             raise GrammarError(
                 f"it makes more than {MAX_ALTERNATIVES} alternatives for one value",
