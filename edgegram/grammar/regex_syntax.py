@@ -10,16 +10,11 @@ import re
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from edgegram.errors import GrammarError
 from edgegram.grammar.ir import MAX_CODE_POINT, Ranges
 from edgegram.grammar.ranges import ANY_CHAR, invert, join_surrogates, merge
 from edgegram.grammar.scanner import MAX_DEPTH, Scanner
 from edgegram.grammar.table import MAX_RANGES
 from edgegram.grammar.unicode import ignoring_case, property_ranges
-
-
-class MalformedPattern(GrammarError):
-    """Not a regex at all, as opposed to one that cannot be enforced."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +103,7 @@ def parse_regex(pattern: str) -> Pattern:
     parser = _Parser(pattern, "<regex>")
     tree = parser.either()
     if parser.peek():
-        raise parser.malformed("this ')' closes nothing", r"write \) for the character")
+        raise parser.error("this ')' closes nothing", r"write \) for the character")
     return tree
 
 
@@ -118,11 +113,6 @@ class _Parser(Scanner):
         self.flags: set[str] = set()
         self.open_groups = 0
         self.range_count = 0
-
-    def malformed(
-        self, message: str, hint: str | None = None, at: int | None = None
-    ) -> GrammarError:
-        return MalformedPattern(self.error(message, hint, at).message, hint)
 
     def either(self) -> Pattern:
         options = [self.concat()]
@@ -139,7 +129,7 @@ class _Parser(Scanner):
 
     def repeated(self) -> Pattern:
         if _BOUNDS.match(self.text, self.position):
-            raise self.malformed(
+            raise self.error(
                 f"'{self.peek()}' has nothing before it to repeat",
                 f"write \\{self.peek()} for the character, or .* for any text",
             )
@@ -155,9 +145,7 @@ class _Parser(Scanner):
         least = self.count(bounds[1], bounds.start())
         most = self.count(bounds[3], bounds.start()) if bounds[3] else None if bounds[2] else least
         if most is not None and most < least:
-            raise self.malformed(
-                f"the repeat {bounds[0]} has its bounds reversed", at=bounds.start()
-            )
+            raise self.error(f"the repeat {bounds[0]} has its bounds reversed", at=bounds.start())
         return Loop(body, least, most)
 
     def atom(self) -> Pattern:
@@ -207,7 +195,7 @@ class _Parser(Scanner):
             raise self.error(f"groups nest more than {_MAX_GROUP_DEPTH} deep", at=start)
         body = self.either()
         if not self.take(")"):
-            raise self.malformed("this '(' is never closed", r"write \( for the character", start)
+            raise self.error("this '(' is never closed", r"write \( for the character", start)
         self.open_groups -= 1
         self.flags = outer_flags
         return Look(body, *_LOOKS[look[1]]) if look else body
@@ -219,9 +207,7 @@ class _Parser(Scanner):
         members: list[tuple[int, int]] = []
         while not self.take("]"):
             if not self.peek():
-                raise self.malformed(
-                    "this '[' is never closed", r"write \[ for the character", start
-                )
+                raise self.error("this '[' is never closed", r"write \[ for the character", start)
             range_start, first = self.position, self.member()
             if not self.match(_RANGE_DASH):
                 members += self.as_ranges(first)
@@ -234,7 +220,7 @@ class _Parser(Scanner):
                 members += self.cased(((first, last),))
             else:
                 hint = r"write \- for a hyphen"
-                raise self.malformed("this range is reversed", hint, range_start)
+                raise self.error("this range is reversed", hint, range_start)
         ranges = merge(members)
         return OneOf(invert(ranges) if negated else ranges)
 
@@ -246,7 +232,7 @@ class _Parser(Scanner):
             return ord(self.text[start])
         letter = self.peek()
         if not letter:
-            raise self.malformed("the pattern ends in a backslash", r"write \\ for one", start)
+            raise self.error("the pattern ends in a backslash", r"write \\ for one", start)
         if not (letter.isascii() and letter.isalnum()):
             self.position += 1
             return ord(letter)
@@ -272,7 +258,7 @@ class _Parser(Scanner):
             raise self.error(f"unknown escape \\{self.peek()}", hint, start)
         code = int(digits[1] or digits[2] or digits[3], 16)
         if code > MAX_CODE_POINT:
-            raise self.malformed("this is past the last code point", at=start)
+            raise self.error("this is past the last code point", at=start)
         low = _LOW_SURROGATE.match(self.text, self.position)
         if low and (joined := join_surrogates(code, int(low[1], 16))):
             code, self.position = joined, low.end()

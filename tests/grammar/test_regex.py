@@ -12,7 +12,6 @@ from edgegram.errors import GrammarError
 from edgegram.grammar.dfa import accepts
 from edgegram.grammar.lengths import finish_lengths, text_accepts
 from edgegram.grammar.regex import pattern_dfa, pattern_text, regex_rules
-from edgegram.grammar.regex_syntax import MalformedPattern
 from tests.grammar.automaton import Automaton
 
 TEXTS = ["".join(chars) for length in range(6) for chars in product("ab-", repeat=length)]
@@ -163,13 +162,6 @@ def test_a_whole_match_needs_no_dfa():
 def test_refusals(compile_pattern, pattern, reason):
     with pytest.raises(GrammarError, match=reason):
         compile_pattern(pattern)
-
-
-@pytest.mark.parametrize(("pattern", "malformed"), [("(a", True), ("*", True), (r"(a)\1", False)])
-def test_malformed_patterns_are_told_from_unsupported_ones(pattern, malformed):
-    with pytest.raises(GrammarError) as caught:
-        pattern_text(pattern)
-    assert isinstance(caught.value, MalformedPattern) == malformed
 
 
 def patterns_in(schema):
