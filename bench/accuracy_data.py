@@ -1,45 +1,34 @@
-"""The labelled tasks, their split, and a store of predictions so that no run is repeated."""
+"""The held-out rows of each task, and a store of predictions so that no run is repeated."""
 
 import hashlib
 import json
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
+from bench.common import Task, data_folder, read_lines
 from edgegram.paths import cache_folder
 
-DATA = Path(os.environ.get("EDGEGRAM_DATA", Path(__file__).parents[2] / "shared")) / "extraction"
-STORE = Path(os.environ.get("EDGEGRAM_PREDICTIONS", cache_folder().parent / "edgegram-predictions"))
 TUNING_ROWS = 100  # Prompts and decision rules were chosen on these; reports use only the rest.
-EXAMPLES = {"weather": 8, "restaurant": 8, "receipts": 2, "tools": 8}
 
 
-@dataclass(frozen=True)
-class Task:
-    name: str
-    spec: Any  # The schema, or the list of tools.
-    examples: list[dict[str, Any]]
-    rows: list[dict[str, Any]]
-
-    @property
-    def inputs(self) -> list[str]:
-        return [row["input"] for row in self.rows]
-
-
-def load_task(name: str, with_examples: bool, rows: int, start: int = TUNING_ROWS) -> Task:
-    folder = DATA / name
-    spec = json.loads((folder / ("tools.json" if name == "tools" else "schema.json")).read_bytes())
-    examples = _read_lines(folder / "examples.jsonl")[: EXAMPLES[name]] if with_examples else []
-    return Task(name, spec, examples, _read_lines(folder / "dev.jsonl")[start : start + rows])
+def held_out(name: str, with_examples: bool, rows: int) -> Task:
+    """For `tools`, the task's schema is the list of tools."""
+    folder = data_folder() / "extraction" / name
+    schema = json.loads(
+        (folder / ("tools.json" if name == "tools" else "schema.json")).read_bytes()
+    )
+    count = (2 if name == "receipts" else 8) if with_examples else 0
+    examples = read_lines(folder / "examples.jsonl")[:count]
+    return Task(name, schema, examples, read_lines(folder / "dev.jsonl")[TUNING_ROWS:][:rows])
 
 
 def stored(key: Any, inputs: list[str], predict: Callable[[list[str]], Iterable[Any]]) -> list[Any]:
     """One prediction for each input; `predict` gets those that are not yet stored under `key`."""
-    STORE.mkdir(parents=True, exist_ok=True)
-    path = STORE / f"{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:16]}.jsonl"
-    known = {line["input"]: line["output"] for line in _read_lines(path)} if path.exists() else {}
+    folder = cache_folder().with_name("edgegram-predictions")
+    os.makedirs(folder, exist_ok=True)
+    path = folder / f"{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:16]}.jsonl"
+    known = {line["input"]: line["output"] for line in read_lines(path)} if path.exists() else {}
     missing = [text for text in inputs if text not in known]
     if missing:
         with path.open("a", encoding="utf-8") as file:
@@ -47,7 +36,3 @@ def stored(key: Any, inputs: list[str], predict: Callable[[list[str]], Iterable[
                 known[text] = output
                 print(json.dumps({"input": text, "output": output}), file=file, flush=True)
     return [known[text] for text in inputs]
-
-
-def _read_lines(path: Path) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in path.read_bytes().splitlines()]

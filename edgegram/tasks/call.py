@@ -28,14 +28,16 @@ from edgegram.tasks.reader import Reader, Reading, generation_grammar, too_few_t
 from edgegram.tasks.result import Evidence, Result
 from edgegram.tasks.source import Source
 from edgegram.tasks.task import Task, result_of
+from edgegram.tasks.tool_words import ToolWords
 from edgegram.tasks.tools import Tool, read_tools
-from edgegram.tasks.values import spell
+from edgegram.tasks.values import leaves, spell
 
 if TYPE_CHECKING:
     from edgegram.mask.matcher import Matcher
     from edgegram.runtime.engine import Engine
 
 _MOST_CALLS = 16
+_CLEAR_SUPPORT = 2.0  # As much as one word that no other tool has.
 
 
 class ToolCaller(Task):
@@ -78,10 +80,13 @@ class ToolCaller(Task):
         rows = enumerate(checked_rows(examples, "example"), 1)
         self._examples = [(row["input"], _calls(row["output"], n, names)) for n, row in rows]
         self._readers = {tool.name: self._reader(tool, ground, lenient) for tool in self._tools}
-        for number, (_, calls) in enumerate(self._examples, 1):
+        requests: dict[str, list[str]] = {name: [] for name in names}
+        for number, (text, calls) in enumerate(self._examples, 1):
             for call in calls:
+                requests[call["name"]].append(text)
                 if problem := self._readers[call["name"]].mismatch(call["arguments"]):
                     raise UsageError(f"example {number} does not match its tool: {problem}")
+        self._words = ToolWords(self._tools, requests)
 
     def call(self, request: str) -> Result:
         """The result for one request. Raises RecordError if it fails."""
@@ -103,7 +108,9 @@ class ToolCaller(Task):
         if instruction := "\n\n".join(filter(None, [*system, self._system()])):
             turns.insert(0, {"role": "system", "content": instruction})
         source = Source("\n".join(map(text_of, messages)))
-        result = yield from self._decide(engine, turns, source, sampling, _open_calls(messages))
+        asked = [text_of(message) for message in messages if message.get("role") == "user"]
+        request, answered = "".join(asked[-1:]), _open_calls(messages)
+        result = yield from self._decide(engine, turns, request, source, sampling, answered)
         if result.value:
             return result
         prompt = self._render(engine, turns)
@@ -128,7 +135,7 @@ class ToolCaller(Task):
 
     def _prepare(self, engine: Engine) -> list[int]:
         most = self._sampling.max_tokens
-        if most is not None and most < (least := min(self._shortest(engine).values())):
+        if most is not None and most < (least := self._least(engine)):
             raise too_few_tokens(most, least)
         self._format: CallFormat = call_format(engine, self._parallel)
         answered = [
@@ -155,20 +162,25 @@ class ToolCaller(Task):
     def _render(self, engine: Engine, turns: list[Message], thinking: bool = False) -> list[int]:
         return engine.chat.render(turns, self._template_tools(), thinking)
 
-    def _shortest(self, engine: Engine) -> dict[str, int]:
-        """The tokens of each tool's shortest call."""
-        return {
-            name: _overhead(engine, name) + self._readers[name].shortest(engine)
-            for name in self._names
-        }
+    def _least(self, engine: Engine) -> int:
+        return min(self._shortest(engine, name) for name in self._names)
+
+    def _shortest(self, engine: Engine, name: str) -> int:
+        """The tokens of a tool's shortest call."""
+        return _overhead(engine, name) + self._readers[name].shortest(engine)
+
+    def _fits(self, engine: Engine, name: str, tokens: int | None) -> bool:
+        return tokens is None or name == NO_TOOL or self._shortest(engine, name) <= tokens
 
     def _answer(self, engine: Engine, text: str, sampling: Sampling) -> Job[Result]:
-        return self._decide(engine, self._conversation.about(text), Source(text), sampling, [])
+        turns = self._conversation.about(text)
+        return self._decide(engine, turns, text, Source(text), sampling, [])
 
     def _decide(
         self,
         engine: Engine,
         turns: list[Message],
+        request: str,
         source: Source,
         sampling: Sampling,
         answered: list[dict[str, Any]],
@@ -178,29 +190,32 @@ class ToolCaller(Task):
         from edgegram.tasks.call_text import CallText
 
         prompt = self._render(engine, turns, self._think > 0)
-        text = CallText(
-            engine, self._format, (yield from think(engine, prompt, self._think, sampling))
-        )
+        thought = yield from think(engine, prompt, self._think, sampling)
+        text, support = CallText(engine, self._format, thought), self._words.support(request)
+        bonuses = {name: support[name] for name in self._names}
         calls: list[Reading] = []
         left, is_cut = sampling.max_tokens, False
         is_wanted = not self._may_decline or (yield from text.starts_call(bool(answered)))
         while is_wanted:
-            costs = self._shortest(engine) if left is not None else dict.fromkeys(self._names, 0)
-            names = [name for name in self._names if costs[name] <= (left or 0)]
-            if not names and not calls:
-                raise RecordError(*too_few_tokens(left or 0, min(costs.values())).args)
-            is_cut |= len(names) < len(self._names)
             offers_none = self._may_decline and not self._format.is_native and not calls
-            name, logprob = yield from text.choose_name([*names, NO_TOOL] if offers_none else names)
-            if name not in self._readers:
+            scores = yield from text.weigh_names(
+                bonuses | {NO_TOOL: 0.0} if offers_none else bonuses
+            )
+            ranked = sorted(scores, key=scores.__getitem__, reverse=True)
+            name = next((each for each in ranked if self._fits(engine, each, left)), None)
+            if name is None and not calls:
+                raise RecordError(*too_few_tokens(left or 0, self._least(engine)).args)
+            is_cut |= name != ranked[0]
+            if name is None or name == NO_TOOL:
                 break
+            text.add_name(name)
             budget = replace(sampling, max_tokens=left and left - _overhead(engine, name))
             reader = self._readers[name]
             arguments = yield from reader.read(engine, text.prompt, text.lead, source, budget)
             reader.settle(arguments, self._min_confidence)
-            call = self._as_call(name, logprob, arguments)
+            call = self._as_call(name, scores[name], arguments)
             made = [*(answered if self._may_decline else ()), *(each.value for each in calls)]
-            if call.value in made:
+            if (made or self._may_decline) and not self._is_called_for(call, made, support[name]):
                 break
             calls.append(call)
             left = left and max(0, left - len(engine.tokenizer.plain(spell(call.value))))
@@ -209,6 +224,20 @@ class ToolCaller(Task):
         whole = _as_list(calls) if self._parallel else next(iter(calls), Reading(None, {}))
         whole.is_cut |= is_cut
         return result_of(whole, engine, len(prompt))
+
+    def _is_called_for(self, call: Reading, made: list[dict[str, Any]], support: float) -> bool:
+        """Whether to make a call that need not be made. A model not trained on tools always would.
+
+        It needs a new value from the text, or a tool that is new and that the request speaks of.
+        """
+        if self._format.is_native:
+            return call.value not in made
+        used = [value for _, value in leaves(made)]
+        has_new_value = any(
+            call.evidence[path].span and call.evidence[path].confidence > 0.5 and value not in used
+            for path, value in leaves(call.value)
+        )
+        return has_new_value or (support >= _CLEAR_SUPPORT and call.value["name"] not in used)
 
     def _as_call(self, name: str, logprob: float, arguments: Reading) -> Reading:
         confidence = math.exp(logprob)

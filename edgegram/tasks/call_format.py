@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -54,21 +53,26 @@ def call_format(engine: Engine, parallel: bool) -> CallFormat:
     if native and (native.separator or not parallel):
         return native
     first, last = ("[", "]") if parallel else ("", "")
-    return CallFormat(first + '{"name": "', '", "arguments": ', '}, {"name": "', "}" + last, False)
+    # After "name", a small model writes the name of something in the request.
+    return CallFormat(first + '{"tool": "', '", "arguments": ', '}, {"tool": "', "}" + last, False)
 
 
 def plain_instruction(tools: list[Tool], may_decline: bool, parallel: bool) -> str:
-    lines = [
-        "Call the tools that the request needs, as a JSON array."
+    lines = []
+    for tool in tools:
+        if arguments := list(field_lines(Outline.of(tool.parameters))):
+            lines += [f"Arguments of {tool.name}:", *arguments, ""]
+    # The names come last, where a small model still has them in view.
+    lines += ["Tools:", *(f"- {t.name}: {' '.join(t.description.split())}" for t in tools)]
+    if may_decline:
+        lines += [f"- {NO_TOOL}: Any other request, question or remark."]
+    lines += [
+        "",
+        "Call the tools that fit the request, as a JSON array."
         if parallel
-        else "Call the tool that the request needs, as JSON.",
+        else "Call the tool that fits the request, as JSON.",
         "Copy values exactly. Leave out arguments that the request does not mention.",
     ]
-    for tool in tools:
-        lines += ["", f"{tool.name}: {' '.join(tool.description.split())}".rstrip(": ")]
-        lines += field_lines(Outline.of(tool.parameters))
-    if may_decline:
-        lines += ["", f"{NO_TOOL}: Any other request, question or remark."]
     return "\n".join(lines)
 
 
@@ -101,14 +105,17 @@ def history(
     For a reply in words, the plain format leaves the calls out, or the model would only make more.
     """
     turns: list[Message] = []
+    names: dict[Any, str] = {}
     for message in messages:
         role, text = message.get("role"), text_of(message)
         if calls := calls_of(message):
+            names |= {call["id"]: f"{call['name']}({spell(call['arguments'])})" for call in calls}
             turns += spelling.turns(calls, text) if spelling.is_native or not for_reply else []
         elif role == "tool" and not spelling.is_native:
-            result = f"Tool result: {text}"
+            result = f"Result of {names.get(message.get('tool_call_id'), 'a tool')}: {text}"
             if turns and turns[-1]["role"] == "user":
-                turns[-1]["content"] += "\n\n" + result
+                # Before the question, the result reads as something to answer from.
+                turns[-1]["content"] = f"{result}\n\n{turns[-1]['content']}"
             else:
                 turns.append({"role": "user", "content": result})
         else:
@@ -146,7 +153,7 @@ def _rendered_calls(engine: Engine, count: int) -> str:
         )
     except UsageError:
         return ""
-    shared = len(os.path.commonprefix([before, after]))
+    shared = next((i for i, char in enumerate(before) if after[i : i + 1] != char), len(before))
     # A call that starts like something else in the prompt must still keep its first token whole.
     rest = before[shared:]
     while rest and shared and not after[shared - 1].isspace() and after[shared - 1] != ">":

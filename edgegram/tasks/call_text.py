@@ -9,12 +9,12 @@ from edgegram.runtime.engine import Engine
 from edgegram.runtime.requests import Job, Look
 from edgegram.runtime.scoring import log_softmax, score
 from edgegram.runtime.tokenizer import common_length
-from edgegram.tasks.call_format import NO_TOOL, CallFormat
+from edgegram.tasks.call_format import CallFormat
 from edgegram.tasks.choices import normalised
 from edgegram.tasks.values import spell
 
-# A name this many nats behind the best is not read to its end.
-_MARGIN = 3.0
+# A name this many nats behind the best, bonuses aside, is not read to its end.
+_MARGIN = 1.0
 
 
 class CallText:
@@ -36,29 +36,30 @@ class CallText:
         first = self._tokens(*self._with_markup(self._format.opening))[len(self.prompt)]
         return bool(log_softmax((yield Look(self.prompt))[0])[first] > math.log(0.5))
 
-    def choose_name(self, names: list[str]) -> Job[tuple[str, float]]:
-        """The likeliest whole name and its log-probability among these. It joins the text."""
-        self.prompt, self.lead = self._with_markup(self._before_name)
-        best, logprob = 0, 0.0
-        if len(names) > 1:
-            # The name's end is scored too, since one name may start another.
-            end = self._format.middle[:2]
-            texts = [
-                self._tokens(self.prompt, self.lead + _spelt(name) + end.encode()) for name in names
-            ]
+    def weigh_names(self, bonuses: dict[str, float]) -> Job[dict[str, float]]:
+        """The log-probability of each whole name among these, with its bonus."""
+        prompt, lead = self._with_markup(self._before_name)
+        scores = np.array(list(bonuses.values()))
+        if len(bonuses) > 1:
+            # A name's end is scored too, since one name may start another.
+            end = self._format.middle[:2].encode()
+            texts = [self._tokens(prompt, lead + _spelt(name) + end) for name in bonuses]
             shared = min(common_length(texts[0], text) for text in texts[1:])
-            steps = yield from score(texts[0][:shared], [text[shared:] for text in texts], _MARGIN)
-            scores = normalised(np.array([sum(each) for each in steps]))
-            best, logprob = int(scores.argmax()), float(scores.max())
-        name = names[best] if names else NO_TOOL
+            rests, margin = [text[shared:] for text in texts], _MARGIN + float(np.ptp(scores))
+            scores += [sum(steps) for steps in (yield from score(texts[0][:shared], rests, margin))]
+        return dict(zip(bonuses, normalised(scores).tolist(), strict=True))
+
+    def add_name(self, name: str) -> None:
+        self.prompt, self.lead = self._with_markup(self._before_name)
         self.lead += _spelt(name)
         self.prompt, self.lead = self._with_markup(self._format.middle)
-        return name, logprob
 
     def goes_on(self, arguments: Any) -> Job[bool]:
-        """Add a call's arguments, and say whether the model would make another call."""
+        """Add a call's arguments, and say whether to try another. In the plain format, always."""
         self.lead += spell(arguments).encode()
         self._before_name = self._format.separator or ""
+        if not self._format.is_native:
+            return True
         more, last = (
             self._tokens(*self._with_markup(text))
             for text in (self._before_name, self._format.closing)

@@ -77,6 +77,8 @@ class Field:
     """Whether the examples show that a text which has this field also has its words."""
     kind: re.Pattern[str] | None
     """How its values are spelt, if its name says and no example disagrees."""
+    seen: tuple[str, ...]
+    """Its strings in the examples."""
 
     @property
     def is_judged(self) -> bool:
@@ -182,9 +184,10 @@ class Fields:
                 numbers = Origin.COPIED
         lengths = _lengths(outline) if is_plain else None
         kind = kind_named(name_words(path)) if lengths == (0, math.inf) else None
-        if kind and not all(map(kind.fullmatch, self._strings.get(column(path), ()))):
+        seen = tuple(self._strings.get(column(path), ()))
+        if kind and not all(map(kind.fullmatch, seen)):
             kind = None
-        return Field(outline, mark, strings, numbers, lengths, (spelt or 0) >= 0.75, kind)
+        return Field(outline, mark, strings, numbers, lengths, (spelt or 0) >= 0.75, kind, seen)
 
     def _origin_of_strings(self, path: Path, named: Origin) -> Origin:
         if self._ground:

@@ -1,4 +1,4 @@
-"""Reads an object field by field, and lets the fields compete for the record's words.
+"""Reads an object field by field.
 
 Asked for a whole object, a small model fills each key with whatever it copied last. Asked for one
 key alone, how likely it is to write a span says well whether that span is the field's value. So
@@ -6,18 +6,17 @@ each field that may be absent is put to it alone, straight after the text, and n
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from edgegram.mask.matcher import Matcher
 from edgegram.runtime.requests import Job
 from edgegram.tasks.choices import copy_number
+from edgegram.tasks.claims import Claim, Claims, log_odds, resemblance
 from edgegram.tasks.mentions import stems
 from edgegram.tasks.options import choose_option
 from edgegram.tasks.result import Span
 from edgegram.tasks.session import NULL, Part, Session, Spot, null_part
-from edgegram.tasks.source import overlap
-from edgegram.tasks.spans import Hopeless
 from edgegram.tasks.values import is_number, spell
 from edgegram.tasks.writing import (
     is_unlikely,
@@ -27,34 +26,21 @@ from edgegram.tasks.writing import (
     write_value,
 )
 
-# In nats: how much likelier a later field must be to take an earlier one's span, and how much more
-# is asked of a field's second choice.
-_INCUMBENCY, _SECOND_CHOICE = 0.1, 1.0
+# How much more, in nats, is asked of a field's second choice of span.
+_SECOND_CHOICE = 1.0
 # A free value is given up below the first. If the text has few of its words, it needs the second.
 _FREE_FLOOR, _UNSUPPORTED_FLOOR = -8.0, math.log(0.5)
 _PLACEHOLDERS = frozenset({"", "n/a", "na", "none", "null", "unknown", "not specified"})
+_HALF = math.log(0.5)
 
 
-@dataclass
-class _Answer:
-    part: Part
-    strength: float = math.inf
-    """Of two answers with overlapping spans, the stronger stays."""
-    span: Span | None = None
-    is_option: bool = False
-    cost: int = 0
-
-
-def read_form(session: Session, start: Spot, is_call: bool) -> Job[Part]:
+class Form:
     """In a tool call, an optional argument needs evidence, and is left out rather than null."""
-    return (yield from _Form(session, start, is_call).read())
 
-
-class _Form:
     def __init__(self, session: Session, start: Spot, is_call: bool) -> None:
         self._session, self._start, self._is_call = session, start, is_call
         self._outline = session.fields.at(()).outline
-        self._answers: dict[str, _Answer] = {}
+        self._claims = Claims(session)
         self._written_as_null: set[str] = set()
         self._is_cut = False
         fields = [session.fields.at((key,)) for key in self._outline.keys]
@@ -63,177 +49,172 @@ class _Form:
 
     def read(self) -> Job[Part]:
         # The matcher has read a valid start of the object. The model sees only settled fields.
-        matcher, comma = _after(self._start.matcher, self._start.gap + b"{"), b""
-        lead = self._start.lead + self._start.gap + b"{"
+        matcher, comma = _after(self._start.matcher, b"{"), b""
+        lead = self._start.lead + b"{"
         for key in self._outline.keys:
             name = spell(key).encode() + b":"
             if matcher.allowed_length(comma + name) < len(comma + name):
                 continue
-            slack = self._start.slack - sum(answer.cost for answer in self._answers.values())
-            spot = Spot((key,), lead + name, _after(matcher, comma + name), max(0, slack), b" ")
-            is_required, is_nullable = key in self._outline.required, spot.allows(NULL)
-            if is_nullable and (is_required or not self._is_call):
+            is_required = key in self._outline.required
+            # The shortest ending, which the budget allows for, has only the required keys.
+            key_cost = 0 if is_required else self._session.cost(b", " + name + b" 0")
+            slack = self._start.slack - sum(claim.cost for claim in self._claims.by_key.values())
+            spot = Spot((key,), lead + name, _after(matcher, comma + name), slack - key_cost, b" ")
+            is_nullable = spot.allows(NULL)
+            if is_nullable and (is_required or (not self._is_call and spot.slack >= 0)):
                 self._written_as_null.add(key)
-            answer = yield from self._ask(spot, is_required, is_nullable)
-            if not is_required and answer.part.data != NULL:
-                answer.cost += self._session.cost(b", " + name)
-            self._record(key, answer)
-            if answer.strength == math.inf and answer.part.data != NULL:
-                lead += name + b" " + answer.part.data + b", "
+            claim = yield from self._ask(spot, is_required, is_nullable)
+            if claim.part.data != NULL or key in self._written_as_null:
+                claim.cost = key_cost + self._session.cost(b" " + claim.part.data) - 1
+            self._is_cut |= claim.part.is_cut
+            self._claims.add(key, claim)
+            if claim.strength == math.inf and claim.part.data != NULL:
+                lead += name + b" " + claim.part.data + b", "
             if is_required:
-                data = NULL if is_nullable else answer.part.data
+                data = NULL if is_nullable else claim.part.data
                 matcher, comma = _after(spot.matcher, b" " + data), b", "
         return self._whole()
 
-    def _ask(self, spot: Spot, is_required: bool, is_nullable: bool) -> Job[_Answer]:
+    def _ask(self, spot: Spot, is_required: bool, is_nullable: bool) -> Job[Claim]:
         session, field = self._session, self._session.fields.at(spot.path)
+        types, options = field.outline.types, field.outline.options
         may_be_absent = is_nullable or not is_required
         is_judged = field.is_judged and (is_required or not self._is_call)
-        types, answer = field.outline.types, None
-        if not types:
-            answer = _Answer(null_part(spot.path))
-        elif not is_required and session.cost(spell(spot.path[0]).encode()) + 4 > spot.slack:
-            answer = _Answer(replace(null_part(spot.path), is_cut=True))
-        elif types == {"string"} and field.grounds_strings:
-            answer = yield from self._ask_span(spot, may_be_absent)
-        elif types == {"number"} and field.grounds_numbers:
-            answer = yield from self._ask_number(spot, may_be_absent)
-        elif field.outline.options and not session.sampling.temperature:
-            if not (is_judged and is_nullable and session.fields.has_null(spot.path)):
-                needs_evidence = may_be_absent and not (is_judged or self._classifies)
-                answer = yield from self._ask_option(spot, needs_evidence)
-        elif may_be_absent and not is_judged and types <= {"string", "number"}:
-            is_plain = not (field.outline.options or (len(types) > 1 and field.grounds_strings))
-            answer = (yield from self._ask_free(spot)) if is_plain else None
-        if answer is None:
-            answer = _Answer((yield from write_value(session, spot)))
-            is_found = any(leaf.span for leaf in answer.part.leaves.values())
-            if not (is_required or is_judged or is_found or field.outline.options):
-                answer.part = replace(null_part(spot.path), is_cut=answer.part.is_cut)
-        answer.cost = self._session.cost(b" " + answer.part.data) - 1
-        return answer
+        if may_be_absent and (not types or spot.slack <= 0):
+            return Claim(replace(null_part(spot.path), is_cut=bool(types)))
+        spot, claim = replace(spot, slack=max(0, spot.slack)), None
+        if types == {"string"} and field.grounds_strings:
+            return (yield from (self._ask_span(spot) if may_be_absent else self._need_span(spot)))
+        if types == {"number"} and field.grounds_numbers:
+            return (yield from self._ask_number(spot, may_be_absent))
+        if options:
+            is_shown_null = is_judged and is_nullable and session.fields.has_null(spot.path)
+            needs_evidence = may_be_absent and not (is_judged or self._classifies)
+            if needs_evidence or not (is_shown_null or session.sampling.temperature):
+                claim = yield from self._ask_option(spot, needs_evidence)
+        elif may_be_absent and not is_judged and types in ({"string"}, {"number"}):
+            claim = yield from self._ask_free(spot)
+        if claim:
+            return claim
+        part = yield from write_value(session, spot)
+        if is_required or is_judged or any(leaf.span for leaf in part.leaves.values()):
+            return Claim(part)
+        return Claim(replace(null_part(spot.path), is_cut=part.is_cut))
 
-    def _ask_span(self, spot: Spot, may_be_absent: bool) -> Job[_Answer]:
-        session, path = self._session, spot.path
-        if not may_be_absent:
-            part, copy = yield from write_string(session, spot, [], None)
-            part = part or (yield from write_stand_in(session, spot, is_lacking=copy is None))
-            return _Answer(part, span=part.leaves[path].span if copy else None)
-        rivals = [answer for _, answer in self._rivals(path[0]) if not answer.is_option]
+    def _need_span(self, spot: Spot) -> Job[Claim]:
+        part, copy = yield from write_string(self._session, spot, [], None)
+        if part is None:
+            part = yield from write_stand_in(self._session, spot, is_lacking=copy is None)
+            return Claim(replace(part, is_cut=part.is_cut or bool(copy and copy.is_cut)))
+        return Claim(part, span=part.leaves[spot.path].span if copy else None)
+
+    def _ask_span(self, spot: Spot) -> Job[Claim]:
         blocked: list[Span] = []
         best = -math.inf
         for handicap in (0.0, _SECOND_CHOICE):
-            hopeless = self._hopeless(rivals, handicap)
-            part, copy = yield from write_string(session, spot, blocked, hopeless)
-            self._is_cut |= bool(copy and copy.is_cut)
-            if part and not copy:
-                return _Answer(part)
+            is_beaten = False
+
+            def hopeless(
+                logprob: float, tokens: int, span: Span | None, by: float = handicap
+            ) -> bool:
+                # A span only grows and gets less likely, so one that has lost stays lost.
+                nonlocal is_beaten
+                if span is None:
+                    return is_unlikely(logprob - by, tokens)
+                strength = self._strength(spot, span, logprob - by, tokens)
+                is_beaten = strength is not None and not self._holds(spot, span, strength)
+                return strength is None or is_beaten
+
+            part, copy = yield from write_string(self._session, spot, blocked, hopeless)
             if copy is None:
+                return Claim(part or null_part(spot.path, best))
+            self._is_cut |= copy.is_cut
+            if part:
+                claim = self._claim(
+                    spot, part, copy.spans[:1], copy.logprob - handicap, copy.tokens
+                )
+                if claim:
+                    return claim
+            best = max(best, copy.logprob + _HALF)
+            if not (is_beaten or part):
                 break
-            for span in copy.spans if part and not is_unlikely(copy.logprob, copy.tokens) else ():
-                if part and not _is_beaten(span, copy.logprob, rivals):
-                    part.leaves[path].span = span
-                    part.data = spell(session.source.text[span[0] : span[1]]).encode()
-                    return _Answer(part, copy.logprob, span)
-            best = max(best, copy.logprob - math.log(2))
-            blocked = [rival.span for rival in rivals if rival.span]
-            if not blocked or is_unlikely(copy.logprob, copy.tokens):
-                break
-        return _Answer(null_part(path, best))
+            blocked = self._claims.taken(str(spot.path[0]))
+        return Claim(null_part(spot.path, best))
 
-    def _hopeless(self, rivals: list[_Answer], handicap: float) -> Hopeless:
-        def hopeless(logprob: float, tokens: int, span: Span | None) -> bool:
-            # A span only grows and gets less likely, so one that has lost stays lost.
-            is_beaten = span is not None and _is_beaten(span, logprob, rivals)
-            return is_beaten or is_unlikely(logprob - handicap, tokens)
-
-        return hopeless
-
-    def _ask_number(self, spot: Spot, may_be_absent: bool) -> Job[_Answer | None]:
+    def _ask_number(self, spot: Spot, may_be_absent: bool) -> Job[Claim]:
         part = yield from copy_number(self._session, spot, [])
-        if part and may_be_absent:
-            return self._if_likely(spot, part, [])
-        if part:
-            return _Answer(part, span=part.leaves[spot.path].span)
+        if part and not part.is_cut:
+            if may_be_absent:
+                return self._if_likely(spot, part)
+            return Claim(part, span=part.leaves[spot.path].span)
+        self._is_cut |= part is not None
         if may_be_absent:
-            return _Answer(null_part(spot.path))
-        return _Answer((yield from write_value(self._session, spot, is_free=True)))
+            return Claim(null_part(spot.path))
+        return Claim((yield from write_value(self._session, spot, is_free=True)))
 
-    def _ask_option(self, spot: Spot, needs_evidence: bool) -> Job[_Answer | None]:
-        rivals = [answer for _, answer in self._rivals(spot.path[0]) if answer.is_option]
+    def _ask_option(self, spot: Spot, needs_evidence: bool) -> Job[Claim | None]:
         blocked: list[Span] = []
         while choice := (yield from choose_option(self._session, spot, needs_evidence, blocked)):
             span = choice.part.leaves[spot.path].span
             if choice.part.is_cut:
                 self._is_cut = True
-                return _Answer(null_part(spot.path)) if needs_evidence else None
+                return Claim(null_part(spot.path)) if needs_evidence else None
             if not needs_evidence:
-                return _Answer(choice.part)
-            if span is None or not _is_beaten(span, choice.strength, rivals):
-                return _Answer(choice.part, choice.strength, span, is_option=True)
+                return Claim(choice.part)
+            key = str(spot.path[0])
+            if span is None or self._claims.holds(key, span, choice.strength, is_option=True):
+                return Claim(choice.part, choice.strength, span, is_option=True)
             blocked.append(span)
         return None
 
-    def _ask_free(self, spot: Spot) -> Job[_Answer]:
+    def _ask_free(self, spot: Spot) -> Job[Claim]:
         part = yield from write_likely(self._session, spot, _FREE_FLOOR)
         if part is None:
-            return _Answer(null_part(spot.path))
+            return Claim(null_part(spot.path))
         self._is_cut |= part.is_cut
         leaf, value = part.leaves[spot.path], part.value
         if leaf.span:
-            return self._if_likely(spot, part, self._session.places(value))
-        is_placeholder = value is None or str(value).lower() in _PLACEHOLDERS
-        is_likely = leaf.logprob >= _UNSUPPORTED_FLOOR or _is_supported(value, self._session)
-        if is_placeholder or not is_likely:
-            return _Answer(null_part(spot.path, -math.inf if is_placeholder else leaf.logprob))
-        return _Answer(part, leaf.logprob)
+            return self._if_likely(spot, part)
+        if value is None or str(value).lower() in _PLACEHOLDERS:
+            return Claim(null_part(spot.path))
+        if leaf.logprob >= _UNSUPPORTED_FLOOR or _is_supported(value, self._session):
+            return Claim(part, log_odds(leaf.logprob + _HALF))
+        return Claim(null_part(spot.path, leaf.logprob))
 
-    def _if_likely(self, spot: Spot, part: Part, places: list[Span]) -> _Answer:
-        leaf = part.leaves[spot.path]
-        rivals = [answer for _, answer in self._rivals(spot.path[0]) if not answer.is_option]
-        for span in places or self._session.places(part.value):
-            is_beaten = _is_beaten(span, leaf.logprob, rivals)
-            if not is_beaten and not is_unlikely(leaf.logprob, self._session.cost(part.data)):
-                leaf.span = span
-                return _Answer(part, leaf.logprob, span)
-        return _Answer(null_part(spot.path, leaf.logprob - math.log(2)))
+    def _if_likely(self, spot: Spot, part: Part) -> Claim:
+        logprob, places = part.leaves[spot.path].logprob, self._session.places(part.value)
+        claim = self._claim(spot, part, places, logprob, self._session.cost(part.data))
+        return claim or Claim(null_part(spot.path, logprob + _HALF))
 
-    def _rivals(self, key: str | int) -> list[tuple[str, _Answer]]:
-        return [
-            (other, answer)
-            for other, answer in self._answers.items()
-            if answer.span and not self._session.fields.may_share((key,), (other,))
-        ]
+    def _claim(
+        self, spot: Spot, part: Part, spans: list[Span], logprob: float, tokens: int
+    ) -> Claim | None:
+        """A claim on the first of `spans` that no stronger one has."""
+        for span in spans:
+            strength = self._strength(spot, span, logprob, tokens)
+            if strength is not None and self._holds(spot, span, strength):
+                part.leaves[spot.path].span = span
+                return Claim(part, strength, span)
+        return None
 
-    def _record(self, key: str, answer: _Answer) -> None:
-        """Add an answer, and take its span from the fields that had it and may be absent."""
-        self._is_cut |= answer.part.is_cut
-        for other, rival in self._rivals(key):
-            if not (answer.span and rival.span and overlap(answer.span, rival.span)):
-                continue
-            if answer.is_option != rival.is_option:
-                # A name may hold an option's word, but is not just that word.
-                loser = other if answer.is_option else key
-                if answer.span != rival.span:
-                    continue
-            else:
-                loser = other
-            lost = rival if loser == other else answer
-            if lost.strength < math.inf:
-                logprob = lost.part.leaves[loser,].logprob
-                lost.part, lost.span, lost.cost = (
-                    null_part((loser,), logprob - math.log(2)),
-                    None,
-                    0,
-                )
-        self._answers[key] = answer
+    def _strength(self, spot: Spot, span: Span, logprob: float, tokens: int) -> float | None:
+        """None if the span is too unlikely to be the value at all."""
+        text = self._session.source.text[span[0] : span[1]]
+        bonus = resemblance(spot.path, self._session.fields.at(spot.path), text)
+        return None if is_unlikely(logprob + bonus, tokens) else log_odds(logprob) + bonus
+
+    def _holds(self, spot: Spot, span: Span, strength: float) -> bool:
+        return self._claims.holds(str(spot.path[0]), span, strength)
 
     def _whole(self) -> Part:
         members, whole = [], Part(b"", is_cut=self._is_cut)
-        for key, answer in self._answers.items():
-            if answer.part.data != NULL or key in self._written_as_null:
-                members.append(spell(key).encode() + b": " + answer.part.data)
-                whole.leaves.update(answer.part.leaves)
+        for key, claim in self._claims.by_key.items():
+            if claim.part.data == NULL and key not in self._written_as_null:
+                continue
+            members.append(spell(key).encode() + b": " + claim.part.data)
+            whole.leaves.update(claim.part.leaves)
+            if claim.strength < math.inf and not claim.is_option:
+                whole.leaves[key,].logprob = claim.logprob
         whole.data = b"{" + b", ".join(members) + b"}"
         return whole
 
@@ -242,13 +223,6 @@ def _after(matcher: Matcher, data: bytes) -> Matcher:
     after = matcher.clone()
     after.accept_bytes(data)
     return after
-
-
-def _is_beaten(span: Span, strength: float, rivals: list[_Answer]) -> bool:
-    return any(
-        rival.span and overlap(span, rival.span) and rival.strength + _INCUMBENCY >= strength
-        for rival in rivals
-    )
 
 
 def _is_supported(value: Any, session: Session) -> bool:

@@ -13,7 +13,7 @@ _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _DATE = re.compile(
     rf"""\b(?:\d{{4}}([-/.])\d\d?\1\d\d? | \d\d?([-/.])\d\d?\2(?:\d\d){{1,2}}
     | {_DAY}(?:\ of)?[-/.\ ]+{_MONTH}(?:,?[-/\ ]+(?:\d\d){{1,2}}(?![:\d]))?
-    | {_MONTH}\ {_DAY}(?:,?\ \d{{4}})?)\b""",
+    | {_MONTH}\ {_DAY}(?:,?\ \d{{4}})?)(?!\d)""",
     re.IGNORECASE | re.VERBOSE,
 )
 _EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+")

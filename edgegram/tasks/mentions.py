@@ -12,7 +12,8 @@ _NEGATION_REACH = 4  # words
 _NEGATIONS = frozenset({"no", "not", "non", "never", "t", "without", "neither", "nor"})
 _FILLERS = frozenset(
     """a an the of or and as in on at to for by with from is are be was it its this that whether if
-    has have than out such one kind type level word words text uses part any""".split()  # noqa: SIM905
+    has have get there than out such one kind type level word words text uses part any
+    gets""".split()  # noqa: SIM905
 )
 
 
@@ -22,12 +23,11 @@ class Word(NamedTuple):
     clause: int
 
 
-@lru_cache(maxsize=1024)
 def stems(text: str) -> tuple[str, ...]:
     return tuple(map(_stem, _WORD.findall(text)))
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=256)
 def topic(text: str) -> frozenset[str]:
     """The stems that say what a field's name or description is about."""
     return frozenset(_stem(word) for word in _WORD.findall(text) if word.lower() not in _FILLERS)
@@ -61,6 +61,7 @@ class Mentions:
         return any(w.stem in _NEGATING and w.clause == self._words[index].clause for w in before)
 
 
+@lru_cache(maxsize=4096)
 def _stem(word: str) -> str:
     word = word.casefold()
     if not word.isalpha():

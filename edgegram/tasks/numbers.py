@@ -46,10 +46,13 @@ class Number(NamedTuple):
 
 def find_numbers(text: str) -> list[Number]:
     """Every reading of every number, in the order of the text. `1,234` has two."""
-    found = [*_in_words(text)]
+    found: list[Number] = []
     for match in [*_DIGITS.finditer(text), *_SPACED.finditer(text)]:
         for number in _in_digits(match):
             found += _with_surroundings(number, text)
+    # The word in "2 million" is no number by itself.
+    ends = {number.span[1] for number in found}
+    found += [number for number in _in_words(text) if number.span[1] not in ends]
     return sorted(dict.fromkeys(found), key=lambda number: number.span[0])
 
 

@@ -24,7 +24,7 @@ _MOST_FOR_DISTANCE, _CHARACTERS_PER_NAT = 1.5, 20
 # For a judgement, such as a sentiment, an option's word in the text is only a hint.
 _WEIGHT_IF_JUDGED = 0.3
 # The probability that an option needs if the text does not have it, but speaks of the field or not.
-_NEEDED_IF_TOPICAL, _NEEDED_OTHERWISE = 0.5, 0.9
+_NEEDED_IF_TOPICAL, _NEEDED_OTHERWISE = 0.6, 0.95
 _UNNAMED_LOGPROB = math.log(0.1)
 
 

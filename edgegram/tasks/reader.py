@@ -66,7 +66,7 @@ class Reader:
         self, engine: Engine, prompt: list[int], lead: bytes, source: Source, sampling: Sampling
     ) -> Job[Reading]:
         """The value that the model writes after `prompt` and the text `lead`."""
-        from edgegram.tasks.form import read_form
+        from edgegram.tasks.form import Form
         from edgegram.tasks.session import Session, Spot
         from edgegram.tasks.writing import write_value
 
@@ -74,7 +74,7 @@ class Reader:
         start = Spot((), lead, self._compiled_for(engine).matcher(), self._slack(session, lead))
         # A recurrent model would have to read the whole prompt again for each field.
         if is_form(self.fields) and engine.model.can_roll_back:
-            part = yield from read_form(session, start, self._is_call)
+            part = yield from Form(session, start, self._is_call).read()
         else:
             part = yield from write_value(session, start)
         reading = Reading(part.value, {}, part.is_cut)

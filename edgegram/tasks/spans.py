@@ -19,6 +19,8 @@ from edgegram.tasks.span_kernels import CLOSING, FIRST_END, GOING_ON, LAST_END, 
 
 # Under a pattern or a format, the matcher is asked about each span of up to this many characters.
 LONGEST_CHECKED = 400
+# Small models end a copy too early more often than too late, so an end must be this much likelier.
+_PATIENCE = 2.0
 _DRAFT_CHARACTERS = 48
 _STACK_ROOM = 1024
 _TINY = 1e-30
@@ -49,7 +51,7 @@ def copy_span(
     source, field = session.source, session.fields.at(spot.path)
     of_its_kind = _of_kind(source, field.kind) if field.kind else []
     for bounds in [field.lengths, None] if field.lengths else [None]:
-        cursors = _cursors(source, blocked, *(bounds or (1, LONGEST_CHECKED)))
+        cursors = span_cursors(source, blocked, *(bounds or (1, LONGEST_CHECKED)))
         if bounds is None:
             cursors = _checked(source, cursors, spot)
         elif of_its_kind:
@@ -127,9 +129,10 @@ class SpanGuide(Guide):
             going_on, closing = going_on / total, closing / total
         self.kept += math.log(max(going_on + closing, _TINY))
         # Many tokens close a string, so the likeliest token is a poor guide to the likeliest end.
-        if self._is_greedy and going_on != closing:
-            mask &= self._masks[GOING_ON if going_on > closing else CLOSING]
-            self.logprob += math.log(max(going_on, closing, _TINY))
+        if self._is_greedy and going_on + closing:
+            side = GOING_ON if _PATIENCE * going_on > closing else CLOSING
+            mask &= self._masks[side]
+            self.logprob += math.log(max((going_on, closing)[side], _TINY))
         else:
             mask &= self._masks[GOING_ON] | self._masks[CLOSING]
             self.logprob += math.log(max(going_on + closing, _TINY))
@@ -177,7 +180,7 @@ class SpanGuide(Guide):
         return data
 
 
-def _cursors(source: Source, blocked: Sequence[Span], least: int, most: float) -> np.ndarray:
+def span_cursors(source: Source, blocked: Sequence[Span], least: int, most: float) -> np.ndarray:
     """A cursor for each start that has an end within the bounds, before any blocked span."""
     size = len(source.text)
     is_free = np.ones(size + 1, bool)

@@ -60,16 +60,14 @@ def write_string(
         leaf = Leaf(copy.logprob, copy.spans[0], grounded=True)
         part = Part(quoted(session.source, copy.spans[0]), {spot.path: leaf}, copy.is_cut)
     if may_be_free and copy and not copy.is_cut and copy.kept < _KEPT_BELOW[origin]:
-        free = yield from write_value(session, spot, is_free=True)
-        if part is None or not _is_miscopied(free.value, part.value, session):
+        free = yield from _Writing(session, spot, is_free=True).open_string().run()
+        if not (free and part and _is_miscopied(free.value, part.value, session)):
             return free, None
     return part, copy
 
 
-def _is_miscopied(free: object, span: str, session: Session) -> bool:
+def _is_miscopied(free: str, span: str, session: Session) -> bool:
     """Whether a free value only respells the record, or is a figure, which no one composes."""
-    if not isinstance(free, str):
-        return free is not None
     known, words = set(stems(session.source.text)), stems(free)
     if _has_digits(free) and _has_digits(span) and sum(map(str.isalpha, words)) <= 1:
         return True
@@ -88,6 +86,12 @@ class _Writing:
         self._leaves: dict[Path, Leaf] = {}
         self._is_cut = self._number_is_whole = False
         self._tail = b""
+
+    def open_string(self) -> "_Writing":
+        """Settle that the value is a string, and not null or the end of an array."""
+        self._position.extend(self._start.gap + b'"')
+        self._leaves[self._start.path] = Leaf()
+        return self
 
     def run(self, floor: float = -math.inf) -> Job[Part | None]:
         while not self._position.is_done:
@@ -116,7 +120,7 @@ class _Writing:
         vocab = self._session.engine.vocab
         follower = Follower(vocab, self._position, self._leaves, fields, self._is_repeat, floor)
         follower.must_close, self._number_is_whole = self._number_is_whole, False
-        if self._position.data:
+        if self._position.data and not self._position.in_string:
             # What the model wrote after the last value, or else what is forced there, goes into
             # the same token as that value's end.
             matcher = self._spot().matcher

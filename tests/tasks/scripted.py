@@ -1,0 +1,48 @@
+"""Runs a task's job against a stand-in for the weights, which wants to write given texts.
+
+Everything else is real: the vocabulary, the matcher, the masks and the sampler.
+"""
+
+import numpy as np
+
+from edgegram.runtime.requests import Look
+from edgegram.runtime.writer import Writer
+
+ANSWER_STARTS = b"assistant\n"
+
+
+def run(engine, job, *wishes):
+    """The job's result. Of the wishes that fit the text so far, earlier ones are likelier."""
+    reply = None
+    while True:
+        try:
+            request = job.send(reply)
+        except StopIteration as end:
+            return end.value
+        if isinstance(request, Look):
+            ends = range(len(request.prompt) - request.last + 1, len(request.prompt) + 1)
+            reply = np.array([_logits(engine, request.prompt[:end], wishes) for end in ends])
+            continue
+        writer = Writer(engine.model, request)
+        while writer.reply is None:
+            writer.take(_logits(engine, writer.tokens, wishes))
+        reply = writer.reply
+
+
+def _logits(engine, tokens, wishes):
+    text = b"".join(map(engine.vocab.token_bytes, tokens)).rpartition(ANSWER_STARTS)[2]
+    logits = np.zeros(len(engine.vocab), np.float32)
+    for rank, wish in reversed(list(enumerate(wish.encode() for wish in wishes))):
+        if wish.startswith(text):
+            rest = wish[len(text) :]
+            for token in _first_token(engine, rest) if rest else engine.vocab.end_tokens:
+                logits[token] = 20 - rank
+    return logits
+
+
+def _first_token(engine, data):
+    """The token that the tokenizer would start with, or one for a part of a character."""
+    first = engine.tokenizer.continuation(data)[0]
+    if data.startswith(engine.vocab.token_bytes(first)):
+        return [first]
+    return engine.vocab._tokens_spelt(data[:1])
