@@ -133,6 +133,9 @@ class ToolCaller(Task):
         ]
         return Reader(grammar, bool(ground), rows, self._instruction, is_call=True)
 
+    def _all_readers(self) -> Iterable[Reader]:
+        return [self._readers[name] for name in self._names]
+
     def _prepare(self, engine: Engine) -> list[int]:
         most = self._sampling.max_tokens
         if most is not None and most < (least := self._least(engine)):

@@ -114,12 +114,13 @@ def history(
         elif role == "tool" and not spelling.is_native:
             result = f"Result of {names.get(message.get('tool_call_id'), 'a tool')}: {text}"
             if turns and turns[-1]["role"] == "user":
-                # Before the question, the result reads as something to answer from.
-                turns[-1]["content"] = f"{result}\n\n{turns[-1]['content']}"
+                turns[-1]["content"] += f"\n\n{result}"
             else:
                 turns.append({"role": "user", "content": result})
         else:
             turns.append({**message, "content": text})
+    if for_reply and not spelling.is_native and messages and messages[-1].get("role") == "tool":
+        turns[-1]["content"] += "\n\nTell me what the result says."
     return turns
 
 

@@ -81,6 +81,9 @@ class Extractor(Task):
         """The result for one text. Raises RecordError if it fails."""
         return self._one(text)
 
+    def _all_readers(self) -> Iterable[Reader]:
+        return [self._reader]
+
     def _prepare(self, engine: Engine) -> list[int]:
         most, least = self._sampling.max_tokens, self._reader.shortest(engine)
         if most is not None and most < least:

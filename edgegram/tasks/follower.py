@@ -15,6 +15,7 @@ from edgegram.tasks.session import Leaf
 from edgegram.tasks.values import Path
 
 _STRING_CLOSERS, _NUMBER_CLOSERS = b'"', b",]}"
+_LOOP_BYTES = 24
 
 
 class Stop(Enum):
@@ -62,7 +63,7 @@ class Follower(Guide):
         is_refused = not mask[best >> 5] >> (best & 31) & 1
         # If the model would end the value but in a way that the schema refuses, it still ends.
         wants_to_close = is_refused and self._vocab.token_bytes(best).lstrip()[:1] in closers
-        if self.must_close or wants_to_close:
+        if self.must_close or wants_to_close or _is_looping(position.scalar):
             closing = mask & _closing_mask(self._vocab, closers)
             if closing.any():
                 mask[:] = closing
@@ -73,7 +74,8 @@ class Follower(Guide):
             if position.ends_bare_scalar(byte):
                 logprob = 0.0  # Whether a comma or a brace follows says nothing of the value.
                 self.must_close = False
-                self._step(position.end_scalar)
+                position.end_scalar()
+                self._stop_at_repeat()
             if not self.done and position.starts_value(byte):
                 self.stop = self._stop_before(byte)
                 if not self.stop and byte not in b"[{":
@@ -81,17 +83,16 @@ class Follower(Guide):
             if self.done:
                 self.unread += data[index:]
                 return
-            self._step(lambda byte=byte: position.take(byte))  # type: ignore[misc]
+            position.take(byte)
+            self._stop_at_repeat()
             if position.in_scalar and logprob:
                 leaf = self._leaves[position.path]
                 leaf.logprob, logprob = leaf.logprob + logprob, 0.0
                 if leaf.logprob < self._floor:
                     self.stop = Stop.HOPELESS
 
-    def _step(self, move: Callable[[], None]) -> None:
-        """Make a move, and stop if it completes an item that is a repeat."""
+    def _stop_at_repeat(self) -> None:
         containers = self._position.containers
-        move()
         if containers and not self.stop:
             inner = containers[-1]
             is_new = inner.members and inner.settled == len(self._position.data)
@@ -105,6 +106,13 @@ class Follower(Guide):
         if byte == ord('"') and field.grounds_strings:
             return Stop.STRING
         return Stop.NUMBER if byte in b"-0123456789" and field.grounds_numbers else None
+
+
+def _is_looping(text: bytearray) -> bool:
+    """Whether a string ends in a phrase that it has had twice before. A stop is a better end."""
+    return (text[-1] in b".!?,;" and text.count(text[-_LOOP_BYTES:]) > 2) or (
+        text.count(text[-4 * _LOOP_BYTES :]) > 2
+    )
 
 
 @lru_cache(maxsize=4)

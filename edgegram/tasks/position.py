@@ -46,6 +46,11 @@ class Position:
         """Whether a value that is no container has begun, and may go on."""
         return self._scalar_start is not None and not self._awaits_key
 
+    @property
+    def scalar(self) -> bytearray:
+        """The text so far of the scalar in progress."""
+        return self.data[self._scalar_start :]
+
     def starts_value(self, byte: int) -> bool:
         is_content = byte not in _BETWEEN and byte not in b"]}"
         return is_content and self._scalar_start is None and not self._awaits_key

@@ -60,7 +60,7 @@ class Reader:
 
     def shortest(self, engine: Engine) -> int:
         """The tokens of the shortest value."""
-        return len(self._compiled_for(engine).matcher().ending())
+        return len(self.compiled_for(engine).matcher().ending())
 
     def read(
         self, engine: Engine, prompt: list[int], lead: bytes, source: Source, sampling: Sampling
@@ -71,7 +71,7 @@ class Reader:
         from edgegram.tasks.writing import write_value
 
         session = Session(engine, prompt, source, self.fields, sampling)
-        start = Spot((), lead, self._compiled_for(engine).matcher(), self._slack(session, lead))
+        start = Spot((), lead, self.compiled_for(engine).matcher(), self._slack(session, lead))
         # A recurrent model would have to read the whole prompt again for each field.
         if is_form(self.fields) and engine.model.can_roll_back:
             part = yield from Form(session, start, self._is_call).read()
@@ -113,7 +113,8 @@ class Reader:
             return f"it is not JSON: {error}"
         if (index := self._wide.first_mismatch(text)) is not None:
             return _describe_mismatch(text, index, value, self.fields)
-        return self._checker()(value) if self._wide.unenforced else None
+        is_partial = self._wide.unenforced or self.grammar.unenforced
+        return self._checker()(value) if is_partial else None
 
     def _checker(self) -> Callable[[Any], str | None]:
         from edgegram.grammar.schema.validation import checker
@@ -128,7 +129,7 @@ class Reader:
         with quietly():
             return Grammar.from_schema(self.schema, lenient=True)
 
-    def _compiled_for(self, engine: Engine) -> CompiledGrammar:
+    def compiled_for(self, engine: Engine) -> CompiledGrammar:
         if self._compiled is None or self._compiled.vocabulary is not engine.vocab:
             self._compiled = self.grammar.compile(engine.vocab)
         return self._compiled

@@ -11,15 +11,16 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from edgegram.errors import RecordError, UsageError
 from edgegram.runtime.options import Sampling, Settings
-from edgegram.runtime.requests import Job
+from edgegram.runtime.requests import Finish, Job
 from edgegram.tasks.generate import open_engine
 from edgegram.tasks.result import Result
 from edgegram.tasks.values import pointer, spell
 
 if TYPE_CHECKING:
+    from edgegram.grammar.grammar import Grammar
     from edgegram.runtime.engine import Engine
     from edgegram.runtime.stats import Stats
-    from edgegram.tasks.reader import Reading
+    from edgegram.tasks.reader import Reader, Reading
 
 Self = TypeVar("Self", bound="Task")
 
@@ -92,6 +93,10 @@ class Task(ABC):
         self._model, self._loaded = engine, None
 
     @property
+    def grammars(self) -> list[Grammar]:
+        return [reader.grammar for reader in self._all_readers()]
+
+    @property
     def prefix(self) -> list[int]:
         return self._load()[1]
 
@@ -109,6 +114,8 @@ class Task(ABC):
         with _loading:
             if self._loaded is None:
                 engine = open_engine(self._model, self._settings)
+                for reader in self._all_readers():
+                    reader.compiled_for(engine)
                 self._loaded = engine, self._prepare(engine)
             return self._loaded
 
@@ -118,6 +125,9 @@ class Task(ABC):
         if not isinstance(text, str):
             raise RecordError(f"a record is a str, not {type(text).__name__}")
         return (yield from self._answer(engine, text, sampling))
+
+    @abstractmethod
+    def _all_readers(self) -> Iterable[Reader]: ...
 
     @abstractmethod
     def _prepare(self, engine: Engine) -> list[int]:
@@ -130,5 +140,5 @@ class Task(ABC):
 def result_of(reading: Reading, engine: Engine, prompt_tokens: int) -> Result:
     fields = {pointer(path): evidence for path, evidence in reading.evidence.items()}
     written = len(engine.tokenizer.continuation(spell(reading.value).encode(errors="replace")))
-    finish = "budget" if reading.is_cut else "stop"
-    return Result(reading.value, fields, finish, usage=(prompt_tokens, written))  # type: ignore[arg-type]
+    finish: Finish = "budget" if reading.is_cut else "stop"
+    return Result(reading.value, fields, finish, usage=(prompt_tokens, written))

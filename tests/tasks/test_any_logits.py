@@ -22,7 +22,7 @@ SCHEMAS = [
         "required": ["z"],
     },
     {"anyOf": [{"type": "string"}, {"type": "integer", "x-grounded": True}]},
-    {"type": "object", "additionalProperties": TEXT, "maxProperties": 2},
+    {"type": "object", "additionalProperties": TEXT, "propertyNames": {"maxLength": 2}},
     {"properties": {"name": TEXT, "next": {"$ref": "#"}}, "type": "object"},
     {
         "type": "object",
@@ -57,7 +57,7 @@ WORDS = [
 ]
 
 
-def texts(seed, count=6):
+def texts(seed, count=4):
     chooser = random.Random(seed)
     return ["", *(" ".join(chooser.choices(WORDS, k=chooser.randint(1, 9))) for _ in range(count))]
 

@@ -154,6 +154,12 @@ def test_a_free_array_ends_too(extract):
     assert extract("topics! str[]", "Ada met Bob", wish).value == {"topics": ["love"]}
 
 
+def test_a_free_string_that_loops_is_closed(extract):
+    sentence = "The program was running for a minute. "
+    result = extract("summary!", "x", json.dumps({"summary": sentence * 50}))
+    assert (result.value, result.finish) == ({"summary": (sentence * 3).strip()}, "stop")
+
+
 def test_nothing_found_is_an_empty_list(extract):
     assert extract("name!", "It rains.", '[{"name": "John"}]', many=True).value == []
 
