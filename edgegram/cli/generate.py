@@ -2,18 +2,18 @@
 
 import os
 import sys
+from contextlib import closing
 from typing import Annotated
 
 import typer
 
-from edgegram.cli import signals, terminal
+from edgegram.cli import terminal
 from edgegram.cli.command import command, new_app
 from edgegram.cli.constraints import ConstraintOptions
 from edgegram.cli.inputs import announce_keyboard_input
 from edgegram.cli.job import CUT_SHORT, print_stats
 from edgegram.cli.options import AllowCut, RuntimeOptions, SamplingOptions, Stats, as_text, option
 from edgegram.errors import RecordError, UsageError
-from edgegram.grammar import exact_json
 from edgegram.records.jsontext import Compactor, printable
 from edgegram.records.sink import Sink
 from edgegram.records.source import Reading, Source
@@ -50,45 +50,48 @@ def generate(
     allow_cut: AllowCut = False,
 ) -> int:
     """Stream text that matches a grammar, a schema, a regex or one of some choices."""
-    from edgegram.grammar.schema import validate
     from edgegram.tasks.generate import generate
 
     grammar = constraint.load(narrow=True)
     choices, settings = sampling.sampling(), runtime.settings()
     prompt = "" if prompt is None or prompt == STDIN else prompt
     text = _standard_input(is_needed=not prompt)
-    sink = Sink()
-
-    # Models write better JSON with a space after each comma and colon.
-    compactor = Compactor() if grammar.kind == "schema" else None
-
-    def write(piece: str) -> None:
-        piece = compactor.feed(piece) if compactor else piece
-        with signals.held_back():
-            sink.write((printable(piece) if sink.is_terminal else piece).encode())
-
-    generation = generate(
-        prompt,
-        grammar,
-        text=text,
-        model=runtime.model,
-        system=system,
-        sampling=choices,
-        settings=settings,
-        on_text=write,
-    )
-    if not generation.text.endswith("\n"):
-        write("\n")
+    with closing(_Stream(is_json=grammar.kind == "schema")) as stream:
+        generation = generate(
+            prompt,
+            grammar,
+            text=text,
+            model=runtime.model,
+            system=system,
+            sampling=choices,
+            settings=settings,
+            on_text=stream.write,
+        )
+    if not generation.text:
+        stream.write("\n")
     if stats:
         print_stats(generation.stats)
     if generation.finish == "budget" and not allow_cut:
         terminal.report(CUT_SHORT.message, CUT_SHORT.hint)
         return 1
-    if grammar.unenforced and (
-        cause := validate(grammar.schema, exact_json.loads(generation.text))
-    ):
-        raise RecordError(f"the output breaks a keyword that --lenient left out: {cause}")
     return 0
+
+
+class _Stream:
+    def __init__(self, is_json: bool) -> None:
+        self._sink = Sink()
+        # Models write better JSON with a space after each comma and colon.
+        self._compactor = Compactor() if is_json else None
+        self._is_mid_line = False
+
+    def write(self, piece: str) -> None:
+        if piece := self._compactor.feed(piece) if self._compactor else piece:
+            self._sink.write((printable(piece) if self._sink.is_terminal else piece).encode())
+            self._is_mid_line = not piece.endswith("\n")
+
+    def close(self) -> None:
+        if self._is_mid_line:
+            self.write("\n")
 
 
 def _standard_input(is_needed: bool) -> str:

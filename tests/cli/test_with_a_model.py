@@ -57,6 +57,25 @@ def test_a_spreadsheet_export_comes_back_as_a_spreadsheet(shell):
     assert (outcome.err.count("Windows-1252"), outcome.err.count("trips.csv:7:")) == (1, 1)
 
 
+def test_a_wrapped_yaml_schema_and_examples_as_windows_saves_them(shell):
+    schema = """type: json_schema
+json_schema:
+  name: trip
+  schema:
+    required: [to]
+    properties:
+      to: {required: [city], properties: {city: {type: string, x-grounded: true}}}
+"""
+    shell.write("trip.yaml", schema.replace("\n", "\r\n").encode("utf-16"))
+    shell.write("examples", '{"input":"Köln","output":{"to":{"city":"Köln"}}}'.encode("utf-8-sig"))
+    outcome = shell.run(
+        "edgegram -q extract -s trip.yaml --examples examples -i 'Copy it.' -0 --output table",
+        "Oslo\0Lima\0",
+    )
+    assert (outcome.status, outcome.err) == (0, "")
+    assert outcome.out.replace("-", "").split() == ["to.city", "Oslo", "Lima"]
+
+
 def test_details_give_offsets_into_the_record_as_it_was_given(shell):
     text = "\r\n\r\nOslo\r\n"
     outcome = shell.run(f"edgegram extract {CITY} --details --show --stats", text)

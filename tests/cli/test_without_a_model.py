@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 from importlib.metadata import version
 
 import pytest
@@ -90,6 +91,33 @@ def test_a_full_disk_is_an_error_and_leaves_whole_lines(no_model):
 def test_a_closed_pipe_ends_quietly(no_model):
     outcome = no_model.run(f"yes '' | edgegram extract {PERSON} --lines | head -1")
     assert (outcome.status, outcome.out, outcome.err) == (141, "null\n", "")
+
+
+@pytest.mark.parametrize("reader_stalls", [False, True])
+def test_a_signal_in_the_middle_of_a_line_waits_for_it_but_not_for_long(no_model, reader_stalls):
+    no_model.write("a.jsonl", (json.dumps({"t": "", "long": "x" * 500_000}) + "\n") * 3)
+    process = no_model.start(f"edgegram extract {PERSON} --jsonl --field t --keep a.jsonl")
+    start = process.stdout.read(10)
+    process.send_signal(signal.SIGTERM)
+    if not reader_stalls:
+        [line] = (start + process.stdout.read()).splitlines()
+        assert len(json.loads(line)["long"]) == 500_000
+    assert process.wait(1) == -signal.SIGTERM
+
+
+@pytest.mark.parametrize(
+    ("options", "data", "lines"),
+    [
+        ("--paragraphs", "é\r\n\r\n\r\né".encode("utf-16"), ["1", "4"]),
+        ("-0 --encoding mac-roman", "é\0é".encode("mac-roman"), ["1", "2"]),
+        ("--csv --field B", "a\tb\r1\té\r\t\r2\té".encode("utf-8-sig"), ["2", "4"]),
+    ],
+    ids=["paragraphs", "nul", "tabs"],
+)
+def test_saved_files_come_through_a_pipe(no_model, options, data, lines):
+    no_model.write("g.gbnf", 'root ::= "é"\r\n'.encode("cp1252"))
+    outcome = no_model.run(f"edgegram check -g g.gbnf {options}", data)
+    assert (outcome.status, re.findall(r":(\d): ok", outcome.out)) == (0, lines)
 
 
 def test_a_terminal_on_stdin_is_told_what_is_awaited(no_model):
