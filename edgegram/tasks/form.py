@@ -96,7 +96,7 @@ class Form:
             claim = yield from self._ask_free(spot)
         if claim:
             return claim
-        part = yield from write_value(session, spot)
+        part = self._respelt(spot, (yield from write_value(session, spot)))
         if is_required or is_judged or any(leaf.span for leaf in part.leaves.values()):
             return Claim(part)
         return Claim(replace(null_part(spot.path), is_cut=part.is_cut))
@@ -172,6 +172,7 @@ class Form:
         if part is None:
             return Claim(null_part(spot.path))
         self._is_cut |= part.is_cut
+        part = self._respelt(spot, part)
         leaf, value = part.leaves[spot.path], part.value
         if leaf.span:
             return self._if_likely(spot, part)
@@ -180,6 +181,16 @@ class Form:
         if leaf.logprob >= _UNSUPPORTED_FLOOR or _is_supported(value, self._session):
             return Claim(part, log_odds(leaf.logprob + _HALF))
         return Claim(null_part(spot.path, leaf.logprob))
+
+    def _respelt(self, spot: Spot, part: Part) -> Part:
+        """The text's own number, if the model wrote its digits but lost the point or the sign."""
+        leaf = part.leaves.get(spot.path)
+        if leaf and not leaf.span and is_number(part.value):
+            for number in self._session.numbers:
+                data = number.spellings()[0].encode()
+                if data.translate(None, b".-") == part.data and spot.allows(data):
+                    return Part(data, {spot.path: replace(leaf, span=number.span)}, part.is_cut)
+        return part
 
     def _if_likely(self, spot: Spot, part: Part) -> Claim:
         logprob, places = part.leaves[spot.path].logprob, self._session.places(part.value)

@@ -19,8 +19,6 @@ from edgegram.tasks.span_kernels import CLOSING, FIRST_END, GOING_ON, LAST_END, 
 
 # Under a pattern or a format, the matcher is asked about each span of up to this many characters.
 LONGEST_CHECKED = 400
-# Small models end a copy too early more often than too late, so an end must be this much likelier.
-_PATIENCE = 2.0
 _DRAFT_CHARACTERS = 48
 _STACK_ROOM = 1024
 _TINY = 1e-30
@@ -130,7 +128,7 @@ class SpanGuide(Guide):
         self.kept += math.log(max(going_on + closing, _TINY))
         # Many tokens close a string, so the likeliest token is a poor guide to the likeliest end.
         if self._is_greedy and going_on + closing:
-            side = GOING_ON if _PATIENCE * going_on > closing else CLOSING
+            side = GOING_ON if going_on > closing else CLOSING
             mask &= self._masks[side]
             self.logprob += math.log(max((going_on, closing)[side], _TINY))
         else:

@@ -127,6 +127,11 @@ def test_a_grounded_number_is_one_that_the_text_holds(extract):
     }
 
 
+def test_a_free_number_keeps_the_point_that_the_text_has(extract):
+    assert extract("price float", "only $12.50", '{"price": 1250}').value == {"price": 12.5}
+    assert extract("cents int", "only $12.50", '{"cents": 1250}').value == {"cents": 1250}
+
+
 def test_with_no_number_a_field_is_null_or_else_free(extract):
     assert extract("n= int", "no figures", '{"n": 7}').value == {"n": None}
     result = extract("n!= int", "no figures", '{"n": 7}')
