@@ -23,6 +23,7 @@ _c: Any = llama_cpp
 VERSION: str = llama_cpp.__version__
 _LOG_LEVEL_ERROR = 4
 _DEVICE_GPU, _DEVICE_INTEGRATED_GPU = 1, 2
+_F32, _F16, _Q8_0, _BF16 = 0, 1, 8, 30  # ggml_type
 _NO_FREE_CELL, _ABORTED = 1, 2
 
 _log = logging.getLogger("edgegram")
@@ -106,6 +107,8 @@ class Weights:
         if not gpu_layers:
             params.devices = ctypes.cast(no_devices, ctypes.c_void_p)
         _start()
+        if not (vocab_only or gpu_layers or _is_used_in_place(path)):
+            params.load_mode = _c.LLAMA_LOAD_MODE_NONE
         self.handle = _c.llama_model_load_from_file(os.fsencode(path), params)
         if not self.handle:
             with _recording_errors() as errors:
@@ -143,9 +146,13 @@ class Weights:
         return int(_c.llama_model_n_ctx_train(self.handle))
 
     @property
+    def width(self) -> int:
+        return int(_c.llama_model_n_embd(self.handle))
+
+    @property
     def cell_bytes(self) -> int:
         """What one token takes in the KV cache, whose numbers have two bytes each."""
-        usual = _c.llama_model_n_embd(self.handle) // max(1, _c.llama_model_n_head(self.handle))
+        usual = self.width // max(1, _c.llama_model_n_head(self.handle))
         sizes = (self.setting(f"attention.{part}_length") or "" for part in ("key", "value"))
         width = sum(int(size) if size.isdigit() else usual for size in sizes)
         heads = _c.llama_model_n_head_kv(self.handle)
@@ -309,6 +316,28 @@ def file_size(path: Path) -> int:
     return size
 
 
+class _GgufOptions(ctypes.Structure):
+    _fields_ = (("no_alloc", ctypes.c_bool), ("context", ctypes.c_void_p))
+
+
+def _is_used_in_place(path: Path | str) -> bool:
+    """Whether the CPU computes with the weights as they are in the file.
+
+    It rearranges the others at load, and a map of the file would then hold them a second time.
+    """
+    load = _ggml("gguf_init_from_file", ctypes.c_void_p)
+    header = ctypes.c_void_p(load(os.fsencode(path), _GgufOptions(True, None)))
+    if not header:
+        return True
+    count = _ggml("gguf_get_n_tensors", ctypes.c_int64)(header)
+    type_of = _ggml("gguf_get_tensor_type", ctypes.c_int)
+    middle = (type_of(header, ctypes.c_int64(index)) for index in range(count)[count // 2 :][:16])
+    in_place = {_F32, _F16, _BF16} | ({_Q8_0} if "AVX" in system_info() else set())
+    is_used_in_place = set(middle) <= in_place
+    _ggml("gguf_free", None)(header)
+    return is_used_in_place
+
+
 def _load_error(path: Path | str, errors: list[str]) -> ModelError:
     said = " ".join(errors)
     if any(sign in said for sign in ("file bounds", "failed to read", "end of file", "exceeds")):
@@ -321,6 +350,7 @@ def _load_error(path: Path | str, errors: list[str]) -> ModelError:
     return ModelError(f"cannot load {path}: {cause}")
 
 
+@cache
 def _ggml(name: str, result: Any) -> Any:
     """A ggml function, from whichever library of this build exports it."""
     from llama_cpp._ctypes_extensions import load_shared_library
@@ -354,6 +384,7 @@ def _start() -> None:
 
 @cache
 def _start_back_ends() -> None:
+    os.environ.setdefault("GGML_NO_BACKTRACE", "1")  # Or a failed assertion would start gdb.
     _c.llama_backend_init()
 
 

@@ -65,8 +65,7 @@ def _timed(engine: Engine, task: Task, work: Callable[[list[str]], list[Any]]) -
     values = work(task.texts)
     seconds = time.perf_counter() - started
     engine.close()
-    spent = {name: value - getattr(before, name) for name, value in vars(engine.stats).items()}
-    return Run(seconds, values, Stats(**spent))
+    return Run(seconds, values, engine.stats.since(before))
 
 
 def _sound(result: Any) -> Any:

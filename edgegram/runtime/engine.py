@@ -49,14 +49,19 @@ class Engine:
         return len(self._loop.scheduler.running)
 
     def submit(
-        self, job: Job[Result], prefix: Sequence[int] = (), persist: bool = True
+        self,
+        job: Job[Result],
+        prefix: Sequence[int] = (),
+        persist: bool = True,
+        metered: bool = False,
     ) -> "Future[Result]":
         """Start `job`. Cancelling the ticket stops it after the pass in progress.
 
         `prefix` is what its prompt starts with, as will those of other jobs. Its state is kept in
-        memory, and with `persist` on disk too.
+        memory, and with `persist` on disk too. A `metered` job fails if its grammar is so slow
+        that it would hold up the others.
         """
-        return self._loop.add(job, list(prefix), persist)
+        return self._loop.add(job, list(prefix), persist, metered)
 
     def run(
         self, jobs: Iterable[Job[Result]], prefix: Sequence[int] = ()

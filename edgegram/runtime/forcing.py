@@ -1,13 +1,12 @@
 """Tokenises forced text as the model would have written it."""
 
 import codecs
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from edgegram.mask.vocabulary import Vocabulary
-from edgegram.runtime.tokenizer import Tokenizer
+from edgegram.runtime.tokenizer import Tokenizer, cached_method
 
 # Merges that reach back over more tokens than this are too rare to look for.
 _TOKENS_IN_DOUBT = 3
@@ -27,8 +26,8 @@ class Forcing:
     def __init__(self, tokenizer: Tokenizer, vocab: Vocabulary) -> None:
         self._tokenizer = tokenizer
         self._vocab = vocab
-        self._cached = lru_cache(maxsize=2048)(self._stretches)
-        self._rivals = lru_cache(maxsize=512)(self._longer_tokens)
+        self._cached = cached_method(self._stretches, 2048)
+        self._rivals = cached_method(self._longer_tokens, 512)
 
     def stretches(self, last: bytes, forced: bytes) -> tuple[Stretch, ...]:
         """The places where a jump may stop, shortest first.

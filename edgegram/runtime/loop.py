@@ -12,13 +12,14 @@ from concurrent.futures import Future
 
 import numpy as np
 
-from edgegram.errors import ModelError
+from edgegram.errors import ModelError, RecordError
 from edgegram.llama import CacheFull, Entry
 from edgegram.runtime.draft import NO_DRAFT
 from edgegram.runtime.model import Model
 from edgegram.runtime.requests import Job, Result
-from edgegram.runtime.scheduler import Feed, Scheduler
+from edgegram.runtime.scheduler import Scheduler
 from edgegram.runtime.sequence import Sequence
+from edgegram.runtime.shapes import Feed
 from edgegram.runtime.slots import Slots
 from edgegram.runtime.tokenizer import common_length
 from edgegram.runtime.writer import Writer
@@ -36,8 +37,10 @@ class Loop:
         self._is_closed = False
         _LOOPS.add(self)
 
-    def add(self, job: Job[Result], prefix: list[int], persist: bool) -> "Future[Result]":
-        sequence = Sequence(self._model, job, prefix, persist)
+    def add(
+        self, job: Job[Result], prefix: list[int], persist: bool, metered: bool
+    ) -> "Future[Result]":
+        sequence = Sequence(self._model, job, prefix, persist, metered)
         with self._lock:
             if self._is_closed:
                 raise ModelError("the model has been closed")
@@ -118,10 +121,14 @@ class Loop:
         prompt_tokens = 0
         for sequence, tokens in feeds:
             fed = sequence.slot.tokens
-            prompt_tokens += min(len(tokens), max(0, sequence.task.prompt_length - len(fed)))
+            unread = sequence.task.tokens[
+                len(fed) : min(sequence.prompt_end, len(fed) + len(tokens))
+            ]
+            prompt_tokens += common_length(tokens, unread)
             fed += tokens
             if sequence.unfed <= 0:
-                sequence.prepare()
+                with sequence.meter.running():
+                    sequence.prepare()
         preparing = time.perf_counter() - computing
         context.finish_pass()
         seconds = time.perf_counter() - started - preparing
@@ -136,7 +143,8 @@ class Loop:
         task, draft, sequence.draft = sequence.task, sequence.draft, NO_DRAFT
         self.scheduler.keep_prefix(sequence)
         before_draft = len(task.tokens)
-        standing = sequence.advance(rows)
+        with sequence.meter.running(len(feed.tokens)):
+            standing = sequence.advance(rows)
         if draft.tokens:
             self.scheduler.drafter.learn(draft, task.tokens)
             stats.drafted_tokens += len(draft.tokens)
@@ -144,7 +152,8 @@ class Loop:
         if isinstance(task, Writer) and task.reply is not None:
             self.scheduler.drafter.remember(task.reply.tokens)
         self._slots.truncate(sequence.slot, standing)
-        sequence.counted = len(sequence.slot.tokens)
+        if sequence.meter.is_overdrawn:
+            sequence.fail(RecordError("the grammar is too slow to match", "make it less ambiguous"))
 
 
 @atexit.register

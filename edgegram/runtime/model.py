@@ -29,10 +29,8 @@ _CELL_STEP = 256
 _USUAL_MOST_CELLS = 16384
 _USUAL_BATCH = 32
 _IDLE_SLOTS = 32
-# llama.cpp's CPU attention works on tiles of 64 tokens; a GPU needs far more to be busy.
+# One tile of attention is as fast for each token as any more on a CPU. A GPU needs more to be busy.
 _CPU_PASS_TOKENS, _GPU_PASS_TOKENS = 64, 512
-# The fixed cost of a pass, in tokens that ride along with it.
-_CPU_PASS_COST, _GPU_PASS_COST = 2.2, 24.0
 
 _log = logging.getLogger("edgegram")
 
@@ -84,7 +82,8 @@ class Model:
 
     def new_context(self, cells: int, at_least: int = 0) -> llama.Context:
         """A cache of `cells` or as many as may be. If memory is short, `at_least` will do."""
-        cells = min(cells + -cells % _CELL_STEP, self.most_cells)
+        cells = min(cells, self.most_cells)
+        cells += -cells % _CELL_STEP  # llama.cpp needs at least a cell for each slot.
         try:
             context = llama.Context(
                 self.weights,
@@ -127,8 +126,9 @@ class Model:
         self.batch = (self._settings.batch or _USUAL_BATCH) if self.can_roll_back else 1
         self.slot_count = self.batch + _IDLE_SLOTS if self.can_roll_back else 1
         self.pass_tokens = _GPU_PASS_TOKENS if self.gpu_layers else _CPU_PASS_TOKENS
-        self.pass_cost = _GPU_PASS_COST if self.gpu_layers else _CPU_PASS_COST
+        self.width = self.weights.width
         self._size_context(size, None if self.gpu_layers else free)
+        self.pass_tokens = min(self.pass_tokens, max(self.most_cells, _CELL_STEP))
         return self.new_context(FIRST_CELLS)
 
     def _size_context(self, size: int, free: int | None) -> None:

@@ -60,9 +60,9 @@ class Sampler:
 
 
 def load_kernels() -> None:
-    """Load what greedy decoding needs."""
+    """Load or compile every kernel, so that none does while records wait."""
     logits, mask = np.zeros(WORD_BITS, np.float32), np.ones(1, np.uint32)
-    best_token(logits, mask)
+    Sampler(Sampling(temperature=1), [], logits.copy()).choose(logits, mask, 0)
     log_mass(logits, mask)
     any_allowed(mask, np.zeros(1, np.int32))
 

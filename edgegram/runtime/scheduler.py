@@ -2,17 +2,19 @@
 
 Records that are being written go first. Prompts fill the rest of the pass, and a new job is let in
 only when there is room left, so no more records are open than it takes to keep the passes full.
+Where long records would slow each other's attention, writing and reading take turns instead.
 """
 
 import time
 from collections import deque
-from typing import NamedTuple
+from contextlib import suppress
 
 from edgegram.errors import RecordError
-from edgegram.llama import Entry
+from edgegram.runtime import shapes
 from edgegram.runtime.draft import NO_DRAFT, Drafter
 from edgegram.runtime.model import Model
 from edgegram.runtime.sequence import Sequence
+from edgegram.runtime.shapes import Feed
 from edgegram.runtime.slots import Slots
 from edgegram.runtime.tokenizer import common_length
 from edgegram.runtime.writer import Writer
@@ -20,31 +22,10 @@ from edgegram.runtime.writer import Writer
 # Waiting a pass for another job to read the same tokens pays from about this many.
 _WORTH_WAITING_FOR = 16
 _LONGEST_DRAFT = 15
-# llama.cpp multiplies this many tokens at a time, and each that is left over by itself.
-_MATRIX_ROWS = 4
-
-
-class Feed(NamedTuple):
-    sequence: Sequence
-    tokens: list[int]
-
-    def entries(self) -> list[Entry]:
-        slot, task, draft = self.sequence.slot, self.sequence.task, self.sequence.draft
-        wanted = {*range(task.row, len(task.tokens)), *draft.rows}
-        return [
-            Entry(token, position, slot.number, position in wanted)
-            for position, token in enumerate(self.tokens, len(slot.tokens))
-        ]
-
-
-def _in_whole_rows(feeds: list[Feed]) -> list[Feed]:
-    """Leave the last few tokens of a crowded pass for the next, where they cost less."""
-    if len(feeds) >= 2 * _MATRIX_ROWS:
-        for _ in range(sum(len(feed.tokens) for feed in feeds) % _MATRIX_ROWS):
-            feeds[-1].tokens.pop()
-            if not feeds[-1].tokens:
-                feeds.pop()
-    return feeds
+# What a pass costs beyond its tokens, in tokens: on a GPU, and the least at which drafts pay.
+_GPU_PASS_COST, _LEAST_PASS_COST = 24.0, 0.4
+# A job with more tokens than this to feed is reading a prompt; one with fewer is writing.
+_MOST_WRITTEN = 16
 
 
 class Scheduler:
@@ -56,23 +37,32 @@ class Scheduler:
         self.running: list[Sequence] = []
         # While the cache is too full for all, only this many of the oldest jobs go on.
         self._crowd_limit: int | None = None
+        self._is_readers_turn = False
+        self._is_cramped = False
 
     def plan(self) -> list[Feed]:
-        feeds: list[Feed] = []
-        room = self._model.pass_tokens
         active = self.running[: self._crowd_limit]
-        queue = deque(sorted(active, key=lambda sequence: sequence.unfed > _WORTH_WAITING_FOR))
-        while room and (sequence := queue.popleft() if queue else self._admit()):
-            count = min(self._ready_tokens(sequence, feeds), room)
-            tokens = sequence.task.tokens[len(sequence.slot.tokens) :][:count]
-            if tokens and not 0 <= min(tokens) <= max(tokens) < len(self._model.vocab):
-                sequence.fail(RecordError("the prompt holds a token that the model does not have"))
-            elif tokens:
-                feeds.append(Feed(sequence, tokens))
-                room -= count
-        if room and self._model.techniques.speculation and self._model.can_roll_back:
+        writing = [sequence for sequence in active if sequence.unfed <= _MOST_WRITTEN]
+        reading = [sequence for sequence in active if sequence.unfed > _MOST_WRITTEN]
+        if self._is_readers_turn:
+            self._is_readers_turn = False
+            if feeds := self._fill(reading):
+                return feeds
+        model, feeds = self._model, self._fill(writing + reading)
+        if not model.can_roll_back:
+            return feeds
+        room = model.pass_tokens - shapes.size(feeds)
+        if room and model.techniques.speculation:
             self._add_drafts(feeds, room)
-        return _in_whole_rows(feeds)
+        if model.gpu_layers:
+            return feeds
+        short = [feed for feed in feeds if feed.sequence in writing]
+        if short and not room and shapes.is_cheaper_apart(short, feeds[len(short) :], model.width):
+            self._is_readers_turn = True
+            return shapes.in_whole_rows(short, shapes.TILE - 1)
+        if not self._is_cramped:
+            shapes.fill_tile(feeds, model.width, model.context_size)
+        return shapes.in_whole_rows(feeds, shapes.TILE)
 
     def retire(self) -> None:
         """Free the slots of jobs that have ended or been cancelled."""
@@ -86,12 +76,30 @@ class Scheduler:
         """Find cells for a pass that had none. A job that loses its own reads them again later."""
         if self._slots.make_room(sum(sequence.unfed for sequence in self.running)):
             return True
+        if not self._is_cramped:
+            self._is_cramped = True  # From now on, no cell is spent on padding.
+            return True
         active = self.running[: self._crowd_limit]
         if len(active) == 1:
             return False
         self._slots.truncate(active[-1].slot, 0)
         self._crowd_limit = len(active) - 1
         return True
+
+    def _fill(self, sequences: list[Sequence]) -> list[Feed]:
+        """A pass of these jobs' tokens, and then of new jobs'."""
+        feeds: list[Feed] = []
+        room, queue = self._model.pass_tokens, deque(sequences)
+        while room and (sequence := queue.popleft() if queue else self._admit()):
+            count = 0 if sequence.is_over else min(self._ready_tokens(sequence, feeds), room)
+            start = len(sequence.slot.tokens)
+            tokens = sequence.task.tokens[start : start + count]
+            if tokens and not 0 <= min(tokens) <= max(tokens) < len(self._model.vocab):
+                sequence.fail(RecordError("the prompt holds a token that the model does not have"))
+            elif tokens:
+                feeds.append(Feed(sequence, tokens))
+                room -= count
+        return feeds
 
     def _admit(self) -> Sequence | None:
         while self.waiting and len(self.running) < (self._crowd_limit or self._model.batch):
@@ -117,8 +125,7 @@ class Scheduler:
         if self._slots.shares and any(self._reads_ahead(feed, sequence) for feed in feeds):
             return 0
         if sequence.is_new_request:
-            self._model.stats.reused_tokens += max(0, len(slot.tokens) - sequence.counted)
-        sequence.is_new_request = False
+            sequence.count_request()
         self.keep_prefix(sequence)
         return self._up_to_prefix(sequence)
 
@@ -139,36 +146,30 @@ class Scheduler:
 
     def _find_prefix(self, sequence: Sequence) -> None:
         prefix, task = sequence.prefix, sequence.task
-        is_usable = len(prefix) <= task.row and task.tokens[: len(prefix)] == prefix
-        if self._slots.holds_prefix(prefix):
+        is_kept = self._slots.holds_prefix(prefix)
+        is_kept = is_kept or (sequence.persist and self._slots.load_prefix(prefix))
+        if is_kept or len(prefix) > task.row or task.tokens[: len(prefix)] != prefix:
             sequence.prefix = []
-        elif sequence.persist and not any(other.looked_on_disk for other in self._like(sequence)):
-            sequence.looked_on_disk = True
-            if self._slots.load_prefix(prefix):
-                sequence.prefix = []
-        if not is_usable:
-            sequence.prefix = []
-
-    def _like(self, sequence: Sequence) -> list[Sequence]:
-        return [other for other in self.running if other.prefix == sequence.prefix]
 
     def keep_prefix(self, sequence: Sequence) -> None:
         prefix = sequence.prefix
         if prefix and sequence.slot.tokens[: len(prefix)] == prefix:
             if not self._slots.holds_prefix(prefix):
-                self._slots.keep_prefix(sequence.slot, prefix, sequence.persist)
+                self._slots.keep_prefix(sequence.slot, prefix)
             sequence.prefix = []
 
     def _add_drafts(self, feeds: list[Feed], room: int) -> None:
-        started = time.perf_counter()
-        # A pass is saved only if every job in it needs one fewer.
-        pass_cost = self._model.pass_cost / max(1, len(self.running))
-        for sequence, tokens in feeds if pass_cost >= 0.5 else ():
+        model, started = self._model, time.perf_counter()
+        for sequence, tokens in feeds:
             task, sequence.draft = sequence.task, NO_DRAFT
-            if isinstance(task, Writer) and len(tokens) == sequence.unfed:
+            cost = _GPU_PASS_COST if model.gpu_layers else shapes.pass_cost(task.row, model.width)
+            cost /= len(self.running)  # A pass is saved only if every job in it needs one fewer.
+            is_at_a_choice = len(tokens) == sequence.unfed
+            if isinstance(task, Writer) and is_at_a_choice and cost >= _LEAST_PASS_COST:
                 sequence.corpus = sequence.corpus or self.drafter.corpus(task)
-                most = min(room, _LONGEST_DRAFT, task.cursor.limit - len(task.tokens))
-                sequence.draft = self.drafter.draft(task, sequence.corpus, pass_cost, most)
+                with sequence.meter.running(), suppress(RecordError):
+                    most = min(room, _LONGEST_DRAFT)
+                    sequence.draft = self.drafter.draft(task, sequence.corpus, cost, most)
                 tokens += sequence.draft.tokens
                 room -= len(sequence.draft.tokens)
-        self._model.stats.constraint_seconds += time.perf_counter() - started
+        model.stats.constraint_seconds += time.perf_counter() - started

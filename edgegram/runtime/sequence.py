@@ -10,36 +10,52 @@ import numpy as np
 
 from edgegram.errors import RecordError
 from edgegram.runtime.draft import NO_DRAFT, Corpus
+from edgegram.runtime.meter import Meter
 from edgegram.runtime.model import Model
 from edgegram.runtime.requests import Generate, Job, Look
 from edgegram.runtime.slots import Slot
 from edgegram.runtime.tokenizer import common_length
 from edgegram.runtime.writer import Looker, Writer
 
+# A job that goes on with no more new tokens than this is writing a key, not reading a new text.
+_MOST_FORCED_BY_JOB = 24
+
 
 class Sequence:
     slot: Slot
     task: Writer | Looker
 
-    def __init__(self, model: Model, job: Job[Any], prefix: list[int], persist: bool) -> None:
+    def __init__(
+        self, model: Model, job: Job[Any], prefix: list[int], persist: bool, metered: bool
+    ) -> None:
         self._model = model
         self._job = job
         self.prefix = prefix
         """The shared prefix, until it is safely kept."""
         self.persist = persist
+        self.meter = Meter(metered)
         # The ticket is never marked as running, so that it can be cancelled at any time.
         self.ticket: Future[Any] = Future()
         self.is_over = False
         self.is_new_request = True
-        self.looked_on_disk = False
-        self.counted = 0
-        """The slot's length after the last pass: tokens beyond it came from a cache."""
+        self.prompt_end = 0
+        """Tokens from here on count as output in the statistics."""
+        self._held = 0
         self.draft = NO_DRAFT
         self.corpus: Corpus | None = None
 
     @property
     def unfed(self) -> int:
         return len(self.task.tokens) - len(self.slot.tokens)
+
+    def count_request(self) -> None:
+        """Count the tokens of a new request, now that the caches have given theirs."""
+        stats, unread = self._model.stats, self.task.prompt_length - len(self.slot.tokens)
+        stats.reused_tokens += max(0, len(self.slot.tokens) - self._held)
+        is_forced_text = self._held > 0 and unread <= _MOST_FORCED_BY_JOB
+        stats.forced_tokens += max(0, unread) if is_forced_text else 0
+        self.prompt_end = 0 if is_forced_text else self.task.prompt_length
+        self.is_new_request = False
 
     def start(self) -> None:
         self._resume()
@@ -60,7 +76,8 @@ class Sequence:
             task = self.task
             agreed = common_length(self.slot.tokens, task.tokens)
             if task.row >= agreed or task.row not in rows:
-                return min(agreed, task.row)
+                self._held = min(agreed, task.row)
+                return self._held
             started = time.perf_counter()
             reply = self._take(rows[task.row])
             self._model.stats.constraint_seconds += time.perf_counter() - started

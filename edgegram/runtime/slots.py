@@ -4,8 +4,12 @@ Invariant: a slot's `tokens` are exactly what llama.cpp holds for it. A slot tha
 idle, and keeps its tokens for whoever begins the same way until its room is needed.
 """
 
+from collections import deque
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from edgegram.errors import ModelError
 from edgegram.llama import Context
 from edgegram.runtime.model import Model
 from edgegram.runtime.prefix_file import PrefixFile
@@ -30,6 +34,7 @@ class Slots:
         self.context = context
         self._all = [Slot(number) for number in range(model.slot_count)]
         self._idle = list(self._all)  # The one used longest ago is first.
+        self._not_on_disk: deque[list[int]] = deque(maxlen=model.slot_count)
         self.shares = model.techniques.prefix_reuse and model.can_roll_back
 
     def acquire(self) -> Slot:
@@ -73,20 +78,28 @@ class Slots:
                 return True
         return not (self.shares and prefix)
 
-    def keep_prefix(self, source: Slot, prefix: list[int], persist: bool) -> None:
+    def keep_prefix(self, source: Slot, prefix: list[int]) -> None:
         """Keep `prefix`, which `source` begins with, beyond the job that holds `source`."""
         slot = self.acquire()
         self._share(source, slot, len(prefix))
         slot.is_prefix = True
         self.release(slot)
-        if persist and (file := self._file(prefix)):
-            file.write(self.context.save(slot.number))
+        if prefix in self._not_on_disk:
+            self._not_on_disk.remove(prefix)
+            PrefixFile(self._model.state_key, prefix).write(self.context.save(slot.number))
 
     def load_prefix(self, prefix: list[int]) -> bool:
-        file = self._file(prefix)
-        state = file.read() if file else None
-        if state is None:
+        """Take `prefix` from the disk. If it is not there, `keep_prefix` will put it there."""
+        is_worth_a_file = self._model.techniques.disk_cache and len(prefix) >= _SHORTEST_SAVED
+        if not is_worth_a_file or prefix in self._not_on_disk:
             return False
+        state = PrefixFile(self._model.state_key, prefix).read()
+        if state is None or not self._restore_prefix(prefix, state):
+            self._not_on_disk.append(prefix)
+            return False
+        return True
+
+    def _restore_prefix(self, prefix: list[int], state: np.ndarray) -> bool:
         slot = self.acquire()
         try:
             while not self.context.restore(state, slot.number):
@@ -103,7 +116,7 @@ class Slots:
     def make_room(self, wanted: int) -> bool:
         """Free or add some cells; `wanted` is a guess at how many. False if jobs hold them all."""
         idle = [slot for slot in self._idle if slot.tokens]
-        prefixes = [slot for slot in idle if slot.is_prefix]
+        prefixes = [slot for slot in idle if slot.is_prefix and not self._is_in_use(slot)]
         victim = next((slot for slot in idle if not slot.is_prefix), None)
         if victim is None and sum(len(slot.tokens) for slot in prefixes[:-1]) > _KEPT_PREFIX_TOKENS:
             victim = prefixes[0]
@@ -127,13 +140,14 @@ class Slots:
         self.context.close()
         self.context = self._model.new_context(cells + max(wanted, cells // 2), at_least=cells)
         if not self.context.restore(state):
-            self.clear()
+            raise ModelError("llama.cpp could not move its KV cache to a larger one")
         return True
 
     def _share(self, source: Slot, target: Slot, length: int) -> None:
         self.context.share(source.number, target.number, length)
         target.tokens = source.tokens[:length]
 
-    def _file(self, prefix: list[int]) -> PrefixFile | None:
-        is_wanted = self._model.techniques.disk_cache and len(prefix) >= _SHORTEST_SAVED
-        return PrefixFile(self._model.state_key, prefix) if is_wanted else None
+    def _is_in_use(self, prefix: Slot) -> bool:
+        """Whether a job shares all of its cells, so that dropping it would free none."""
+        busy = (slot for slot in self._all if slot not in self._idle)
+        return any(slot.tokens[: len(prefix.tokens)] == prefix.tokens for slot in busy)

@@ -1,7 +1,7 @@
 """Where an engine's time and tokens went."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from edgegram.sizes import format_size
 
@@ -28,6 +28,10 @@ class Stats:
     kept_draft_tokens: int = 0
     cache_bytes: int = 0
     """The KV cache at its largest."""
+
+    def since(self, earlier: "Stats") -> "Stats":
+        spent = {name: value - getattr(earlier, name) for name, value in vars(self).items()}
+        return replace(Stats(**spent), cache_bytes=self.cache_bytes)
 
     def lines(self) -> list[str]:
         peak = peak_memory()

@@ -1,14 +1,18 @@
 """Text to tokens, keeping a template's markup apart from text that only spells the same."""
 
 import re
-from collections.abc import Sequence
+import weakref
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import pairwise
+from typing import Any, TypeVar
 
 import numpy as np
 
 from edgegram.errors import ModelError
 from edgegram.llama import Weights
+
+Value = TypeVar("Value")
 
 # Bits of llama_token_attr.
 UNKNOWN, UNUSED, CONTROL, USER_DEFINED, STRIPS_RIGHT = 1, 2, 8, 16, 256
@@ -38,7 +42,7 @@ class Tokenizer:
         )
         self._adds_space = self._bytes(weights.tokenize(b"a")) == b" a"
         self._anchor = weights.tokenize(_ANCHOR)
-        self._cached_text = lru_cache(maxsize=128)(self._text)
+        self._cached_text = cached_method(self._text, 128)
 
     def spelling(self, token: int) -> str:
         return self._weights.piece(token).decode(errors="replace") if token >= 0 else ""
@@ -94,6 +98,12 @@ class Tokenizer:
 
     def _bytes(self, tokens: Sequence[int]) -> bytes:
         return b"".join(self._weights.piece(token) for token in tokens)
+
+
+def cached_method(method: Callable[..., Value], size: int) -> Callable[..., Value]:
+    """A cache for an object to hold. It makes no cycle, so a model is freed when it is dropped."""
+    weak: Any = weakref.WeakMethod(method)
+    return lru_cache(size)(lambda *arguments: weak()(*arguments))
 
 
 def common_length(first: list[int], second: list[int]) -> int:

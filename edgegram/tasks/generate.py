@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import json
 import os
+import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
+from edgegram.errors import RecordError
+from edgegram.grammar import exact_json
 from edgegram.runtime.options import Sampling, Settings
-from edgegram.runtime.requests import Finish, Generate, single
+from edgegram.runtime.requests import Finish, Generate, Output, single
 from edgegram.runtime.stats import Stats
 
 if TYPE_CHECKING:
     from edgegram.grammar.grammar import Grammar
     from edgegram.runtime.engine import Engine
 
-_SCHEMA_INSTRUCTION = "Answer with JSON that matches this schema:\n"
+_loading = threading.Lock()
+_last_loaded: dict[object, Engine] = {}
 
 
 @dataclass(frozen=True)
@@ -53,32 +57,72 @@ def generate(
 
     `text` follows the prompt after a blank line. Calls that differ only in it evaluate the rest
     once, also across processes. A grammar made from a schema is shown to the model. `on_text` gets
-    the answer as it is written, in whole characters.
+    the answer as it is written, in whole characters. The model stays loaded for the next call.
     """
-    if grammar is not None and grammar.kind == "schema":
-        schema = json.dumps(grammar.schema, ensure_ascii=False, separators=(",", ":"))
-        system = "\n\n".join(filter(None, [system, _SCHEMA_INSTRUCTION + schema]))
-        grammar = grammar.narrowed()
-    sampling = sampling or Sampling()
-    engine = open_engine(model, settings)
-    matcher = None
     if grammar is not None:
-        from edgegram.runtime.writer import check_budget
-
-        matcher = grammar.compile(engine.vocab).matcher()
-        check_budget(matcher, sampling)
+        system = "\n\n".join(filter(None, [system, schema_instruction(grammar)]))
+        grammar = grammar.narrowed()
+    engine, before = _engine_for(model, settings)
     turns = [{"role": "system", "content": system}] if system else []
     fixed = f"{prompt}\n\n" if prompt and text else ""
     tokens = engine.chat.render([*turns, {"role": "user", "content": fixed + (text or prompt)}])
     prefix = engine.chat.prefix([*turns, {"role": "user", "content": fixed}])
+    output = _write(engine, tokens, prefix, grammar, sampling or Sampling(), on_text)
+    if grammar is not None and grammar.unenforced:
+        from edgegram.grammar.schema import validate
+
+        if cause := validate(grammar.schema, exact_json.loads(output.text)):
+            raise RecordError(f"the output breaks a keyword that was left unenforced: {cause}")
+    return Generation(output.text, output.finish, engine.stats.since(before))
+
+
+def schema_instruction(grammar: Grammar) -> str:
+    """What tells the model of a grammar's schema, if it has one."""
+    if grammar.kind != "schema":
+        return ""
+    schema = json.dumps(grammar.schema, ensure_ascii=False, default=float)
+    return f"Answer with JSON that matches this schema:\n{schema}"
+
+
+def _engine_for(
+    model: str | os.PathLike[str] | Engine | None, settings: Settings | None
+) -> tuple[Engine, Stats]:
+    """The engine, and its totals before this call. The last model loaded is kept for the next."""
+    from edgegram.models import resolve
+
+    if model is not None and not isinstance(model, str | os.PathLike):
+        return model, replace(model.stats)
+    path = resolve(model).absolute()
+    key = path, path.stat().st_ctime_ns, settings
+    with _loading:
+        if key in _last_loaded:
+            return _last_loaded[key], replace(_last_loaded[key].stats)
+        _last_loaded.clear()
+        _last_loaded[key] = open_engine(path, settings)
+        return _last_loaded[key], Stats()
+
+
+def _write(
+    engine: Engine,
+    prompt: list[int],
+    prefix: list[int],
+    grammar: Grammar | None,
+    sampling: Sampling,
+    on_text: Callable[[str], object] | None,
+) -> Output:
+    from edgegram.runtime.writer import check_budget
+
+    matcher = None
+    if grammar is not None:
+        matcher = grammar.compile(engine.vocab).matcher()
+        check_budget(matcher, sampling)
     pieces: SimpleQueue[str | None] = SimpleQueue()
-    ticket = engine.submit(single(Generate(tokens, matcher, sampling, on_text=pieces.put)), prefix)
+    ticket = engine.submit(single(Generate(prompt, matcher, sampling, on_text=pieces.put)), prefix)
     ticket.add_done_callback(lambda _: pieces.put(None))
     try:
         while (piece := pieces.get()) is not None:
             if on_text:
                 on_text(piece)
-        output = ticket.result()
+        return ticket.result()
     finally:
         ticket.cancel()
-    return Generation(output.text, output.finish, engine.stats)

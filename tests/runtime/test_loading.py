@@ -1,8 +1,11 @@
+import gc
 import logging
 import signal
 import subprocess
 import sys
 import time
+import weakref
+from pathlib import Path
 
 import pytest
 
@@ -50,6 +53,26 @@ def test_free_memory_bounds_the_model_and_the_context(tiny_path, monkeypatch):
     assert Engine(tiny_path).context_size == 1024
     assert Engine(tiny_path, Settings(ctx=2000)).context_size == 2000
     assert "with --ctx 4000" in refusal(tiny_path, Settings(ctx=4000))
+
+
+def test_a_dropped_engine_frees_its_model_at_once(tiny_path):
+    engine = Engine(tiny_path)
+    engine.chat.render([{"role": "user", "content": "Hi"}])
+    weights = weakref.ref(engine.model.weights)
+    gc.disable()
+    try:
+        del engine
+        assert weights() is None
+    finally:
+        gc.enable()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_weights_that_are_rearranged_are_not_also_mapped(tiny_path, tmp_path):
+    llama.quantize(tiny_path, quantized := tmp_path / "q4.gguf", "Q4_0", 1)
+    engines = Engine(tiny_path), Engine(quantized)
+    mapped = Path("/proc/self/maps").read_text()
+    assert [str(engine.path) in mapped for engine in engines] == [True, False]
 
 
 def test_native_logs_appear_only_when_verbose(tiny_path, capfd, caplog):

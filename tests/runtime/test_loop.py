@@ -11,7 +11,7 @@ import llama_cpp
 import numpy as np
 import pytest
 
-from edgegram import Grammar
+from edgegram import Grammar, generate, llama
 from edgegram.errors import ModelError, RecordError
 from edgegram.runtime.engine import Engine
 from edgegram.runtime.options import Sampling, Settings
@@ -48,7 +48,9 @@ def ask(request):
 
 
 def oracle_logits(path, tokens):
-    model = llama_cpp.Llama(str(path), n_ctx=2048, n_threads=1, logits_all=True, verbose=False)
+    model = llama_cpp.Llama(
+        str(path), n_ctx=1024, n_threads=1, n_threads_batch=1, logits_all=True, verbose=False
+    )
     model.eval(tokens)
     return model.scores[: len(tokens)].copy()
 
@@ -151,6 +153,40 @@ def test_the_context_bounds_prompt_and_output(tiny_path):
     for length in (252, 257):
         with pytest.raises(RecordError, match=f"too long: it has {length} tokens"):
             answer(engine, text_tokens(0, length), matcher(engine, grammar))
+
+
+@pytest.mark.parametrize("settings", [Settings(ctx=2), Settings(ctx=8, batch=192)])
+def test_the_smallest_contexts_work(tiny_path, settings):
+    assert len(answer(Engine(tiny_path, settings), [1]).tokens) == settings.ctx - 1
+
+
+def test_long_records_write_in_passes_of_their_own(tiny, monkeypatch):
+    passes, start_pass = [], llama.Context.start_pass
+    monkeypatch.setattr(
+        llama.Context, "start_pass", lambda self, e: (passes.append(e), start_pass(self, e))
+    )
+    sampling = Sampling(max_tokens=30)
+    list(tiny.run(single(Generate(text_tokens(n, 500), None, sampling)) for n in range(6)))
+    slots_seen = [len({entry.slot for entry in entries}) for entries in passes]
+    assert max(slots_seen) > 3
+    assert all(n <= 2 for n, entries in zip(slots_seen, passes, strict=True) if len(entries) == 64)
+
+
+def test_a_full_cache_keeps_the_prefix_that_jobs_share(tiny_path):
+    engine, prefix = Engine(tiny_path, Settings(ctx=512)), text_tokens(0, 400)
+    sampling = Sampling(max_tokens=20)
+    jobs = (single(Generate(prefix + text_tokens(n, 20), None, sampling)) for n in range(1, 21))
+    assert len(list(engine.run(jobs, prefix))) == 20
+    assert engine.stats.prompt_tokens < 400 + 2 * 20 * 20
+
+
+def test_generate_keeps_its_model_and_checks_what_was_left_unenforced(tiny_path):
+    first, second = (generate("Hi", Grammar.from_regex("[ab]"), model=tiny_path) for _ in "12")
+    assert first.stats.load_seconds > second.stats.load_seconds == 0
+    assert first.stats.sampled_tokens == second.stats.sampled_tokens == 1
+    schema = {"enum": ["ab"], "type": "string", "pattern": r"^(.)\1$"}
+    with pytest.raises(RecordError, match="unenforced"):
+        generate("Hi", Grammar.from_schema(schema, lenient=True), model=tiny_path)
 
 
 def test_wholly_forced_output_needs_no_pass(tiny):
@@ -281,6 +317,21 @@ def test_a_fault_in_one_job_spares_the_others(tiny):
     assert isinstance(faulty.exception(30), ZeroDivisionError)
     assert isinstance(bad_token.exception(30), RecordError)
     assert len(sound.result(30).tokens) == 20
+
+
+def test_a_metered_job_may_not_hold_up_the_loop(tiny):
+    def slow(_):
+        started = time.thread_time()
+        while time.thread_time() - started < 0.1:
+            pass
+
+    sampling = Sampling(max_tokens=12)
+    tickets = [
+        tiny.submit(single(Generate([1, 300], None, sampling, on_text=on_text)), metered=metered)
+        for on_text, metered in ((slow, True), (None, True))
+    ]
+    assert "too slow" in str(tickets[0].exception(30))
+    assert len(tickets[1].result(30).tokens) == 12
 
 
 def test_closing_fails_what_is_left(tiny):
