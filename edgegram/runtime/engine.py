@@ -12,7 +12,6 @@ from edgegram.runtime.model import Model
 from edgegram.runtime.options import Settings, Techniques
 from edgegram.runtime.requests import Job, Result
 
-Ticket = Future
 # How many results may pile up behind a slow record or a slow reader.
 _MOST_UNREAD = 256
 

@@ -30,7 +30,7 @@ _LOOPS: "weakref.WeakSet[Loop]" = weakref.WeakSet()
 class Loop:
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._slots = Slots(model, model.__dict__.pop("first_context"))
+        self._slots = Slots(model, model.first_context)
         self.scheduler = Scheduler(model, self._slots)
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
@@ -75,11 +75,11 @@ class Loop:
                 if self._is_closed:
                     raise ModelError("the model has been closed")
                 self._step()
-            except Exception as error:
+            except BaseException as error:  # Or the tickets would wait for ever.
                 self._fail_all(error)
             scheduler.retire()
 
-    def _fail_all(self, error: Exception) -> None:
+    def _fail_all(self, error: BaseException) -> None:
         scheduler = self.scheduler
         while scheduler.waiting:
             scheduler.waiting.popleft().fail(error)
@@ -120,12 +120,9 @@ class Loop:
         computing = time.perf_counter()
         prompt_tokens = 0
         for sequence, tokens in feeds:
-            fed = sequence.slot.tokens
-            unread = sequence.task.tokens[
-                len(fed) : min(sequence.prompt_end, len(fed) + len(tokens))
-            ]
+            unread = sequence.task.tokens[len(sequence.slot.tokens) : sequence.prompt_end]
             prompt_tokens += common_length(tokens, unread)
-            fed += tokens
+            sequence.slot.tokens += tokens
             if sequence.unfed <= 0:
                 with sequence.meter.running():
                     sequence.prepare()

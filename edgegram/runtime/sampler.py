@@ -11,6 +11,7 @@ import secrets
 import zlib
 from array import array
 from collections.abc import Sequence
+from typing import Any
 
 import numba
 import numpy as np
@@ -26,7 +27,8 @@ NEGLIGIBLE = 22.0
 _BIT = (1 << np.arange(WORD_BITS)).astype(np.uint32)
 
 # A sum may be taken in any order here, which lets its loop vectorise.
-_vectorised = numba.njit(fastmath={"reassoc", "contract"}, no_cpython_wrapper=True, _nrt=False)
+_ANY_ORDER: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "_nrt": False}
+_vectorised = numba.njit(no_cpython_wrapper=True, **_ANY_ORDER)
 
 
 class Sampler:

@@ -99,6 +99,8 @@ class Scheduler:
             elif tokens:
                 feeds.append(Feed(sequence, tokens))
                 room -= count
+            if tokens and start + count == len(sequence.prefix):
+                break  # What follows a prefix then rounds the same, whether it was cached or not.
         return feeds
 
     def _admit(self) -> Sequence | None:
@@ -130,7 +132,6 @@ class Scheduler:
         return self._up_to_prefix(sequence)
 
     def _up_to_prefix(self, sequence: Sequence) -> int:
-        # A pass ends with the prefix, so that what follows rounds the same with any cache.
         left = len(sequence.prefix) - len(sequence.slot.tokens)
         return left if left > 0 else sequence.unfed
 

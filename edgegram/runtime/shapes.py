@@ -16,8 +16,8 @@ TILE = 64
 # Weights are multiplied with this many tokens at a time, and with each that is left over by itself.
 _MATRIX_ROWS = 4
 # Costs are counted in comparisons of one token with one cell in a tile, and were measured on
-# SmolLM2 with AVX2: such a comparison outside a tile, a token's weights for each unit of the model's
-# width, and a pass itself in tokens' weights.
+# SmolLM2 with AVX2: such a comparison outside a tile, a token's weights for each unit of the
+# model's width, and a pass itself in tokens' weights.
 _UNTILED_COST, _WEIGHTS_COST, _PASS_COST = 4, 2.2, 3.5
 _FILLER = 0
 
@@ -42,7 +42,7 @@ def size(feeds: list[Feed]) -> int:
 
 
 def in_whole_rows(feeds: list[Feed], most: int) -> list[Feed]:
-    """At most `most` tokens. A crowded pass leaves its odd ones for the next, where they cost less."""
+    """At most `most` tokens. A crowded pass leaves its odd ones for the next, to cost less."""
     total = size(feeds)
     kept = min(total, most)
     if len(feeds) >= 2 * _MATRIX_ROWS:

@@ -364,6 +364,20 @@ class TestPrefixFiles:
         assert self.run(tiny_path) == cold
         assert self.run(tiny_path) == (cold[0], 1)
 
+    def test_a_batch_rounds_the_same_cold_and_warm(self, tiny_path):
+        def logits():
+            engine, gate = Engine(tiny_path), threading.Event()
+
+            def job(seed):
+                gate.wait()
+                return (yield Look([*self.PREFIX, *text_tokens(seed, 25 - seed)])).tolist()
+
+            tickets = [engine.submit(job(seed), self.PREFIX) for seed in range(1, 20)]
+            gate.set()
+            return [ticket.result(60) for ticket in tickets]
+
+        assert logits() == logits()
+
     def test_a_changed_model_is_a_miss(self, tmp_path):
         path = write_tiny(tmp_path / "model.gguf")
         rows, evaluated = self.run(path)
