@@ -61,3 +61,12 @@ def test_an_error_in_a_file_names_it(folder):
     (folder / "odd.json").write_text('{"items": {"type": "strnig"}}')
     with pytest.raises(GrammarError, match=r"odd\.json#/items/type"):
         Grammar.from_schema({"$ref": "odd.json"}, path=folder / "person.json")
+
+
+def test_a_pointer_from_the_top_inside_an_id_is_rewritten_for_other_validators():
+    part = {"$id": "part", "items": {"$ref": "#/$defs/name"}}
+    schema = {"$ref": "#/$defs/part", "$defs": {"part": part, "name": {"type": "string"}}}
+    grammar = Grammar.from_schema(schema)
+    assert grammar.matches('["a"]')
+    assert not grammar.matches("[1]")
+    assert validate(grammar.schema, ["a"]) is None

@@ -127,6 +127,32 @@ def test_lenient_only_relaxes(schema, pointer, valid, let_through, still_rejecte
         assert not grammar.matches(json.dumps(still_rejected))
 
 
+def test_lenient_keeps_simple_logic_after_the_limits_are_spent(monkeypatch):
+    monkeypatch.setattr("edgegram.grammar.schema.solver.MAX_WORK", 5000)
+    monkeypatch.setattr("edgegram.grammar.schema.limits.MAX_TOTAL_STATES", 10)
+    properties = {
+        "hard": {"type": "object", "allOf": two_ways(40)},
+        "long": {"pattern": "abcdefghijklm"},
+        "easy": {"anyOf": [{"type": "string"}, {"type": "null"}]},
+    }
+    grammar = Grammar.from_schema({"properties": properties}, lenient=True)
+    assert {message.split("/")[2] for message in grammar.unenforced} == {"hard", "long"}
+    assert not grammar.matches('{"easy": 1}')
+
+
+def test_recursive_schemas_cannot_merge_without_end(monkeypatch):
+    monkeypatch.setattr("edgegram.grammar.schema.solver.MAX_SUBSCHEMAS", 1000)
+    periods = (2, 3, 5, 7, 11, 13, 17, 19)
+    rings = {
+        f"{n}-{i}": {"items": {"$ref": f"#/$defs/{n}-{(i + 1) % n}"}}
+        for n in periods
+        for i in range(n)
+    }
+    schema = {"allOf": [{"$ref": f"#/$defs/{n}-0"} for n in periods], "$defs": rings}
+    with pytest.raises(GrammarError, match="merges into more than"):
+        Grammar.from_schema(schema, lenient=True)
+
+
 @pytest.mark.parametrize("pattern", ["(a", "((a{1000}){1000}){1000}"])
 def test_a_pattern_that_nothing_can_check_is_refused_even_when_lenient(pattern):
     with pytest.raises(GrammarError, match="#/pattern") as caught:

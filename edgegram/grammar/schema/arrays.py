@@ -91,7 +91,7 @@ class ArrayPlanner:
                 graph.edges.append((source, item, numbers[after]))
             if len(graph.edges) > MAX_ARRAY_STEPS:
                 raise GrammarError(
-                    f"following its items takes more than {MAX_ARRAY_STEPS:,} steps",
+                    f"`contains` or `uniqueItems` takes more than {MAX_ARRAY_STEPS:,} steps here",
                     "allow fewer values, or lower maxItems",
                 )
         self._solver.gaps.count_states(len(graph.edges) // 2)

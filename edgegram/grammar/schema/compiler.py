@@ -83,7 +83,7 @@ def _compile(
         _log.debug("%s is an annotation", annotation)
     return CompiledSchema(
         rules,
-        bundle(resolver, reader.targets) if resolver.files else schema,
+        schema if resolver.stands_alone else bundle(resolver, reader.targets),
         tuple(gaps.messages.values()),
         tuple(reader.notes.annotations),
     )

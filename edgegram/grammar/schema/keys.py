@@ -11,6 +11,7 @@ from edgegram.grammar import dfa
 from edgegram.grammar.ir import ANY_TEXT, REJECT, CharDfa, Text
 from edgegram.grammar.lengths import bounded_text, text_dfa
 from edgegram.grammar.schema.formula import NO_VALUE, Node
+from edgegram.grammar.schema.limits import Gaps
 from edgegram.grammar.schema.shapes import ANY_STRING, Constants, KeyRule, Strings, lower
 from edgegram.grammar.schema.solver import Solver
 
@@ -67,9 +68,7 @@ def classify_keys(
         else:
             automata.append(reduce(dfa.union, map(text_dfa, texts)) if texts else dfa.NO_TEXT)
     automata.append(dfa.from_literals(without) if without else dfa.NO_TEXT)
-    solver.gaps.count_states(0)
-    product, memberships = _partition(automata)
-    solver.gaps.count_states(len(product.edges) - 1)
+    product, memberships = _partition(automata, solver.gaps)
     classes = []
     for inside in memberships:
         values = [rule.value for index, rule in enumerate(rules) if index not in inside]
@@ -79,10 +78,14 @@ def classify_keys(
     return KeyClasses(product, least, most, tuple(classes), tuple(named))
 
 
-def _partition(automata: list[CharDfa]) -> tuple[CharDfa, list[frozenset[int]]]:
+def _partition(automata: list[CharDfa], gaps: Gaps) -> tuple[CharDfa, list[frozenset[int]]]:
     """As `dfa.classify`, but repeated automata, and those for all or nothing, cost nothing."""
     distinct = [each for each in dict.fromkeys(automata) if each not in (ANY_TEXT, dfa.NO_TEXT)]
-    product, memberships = dfa.classify(distinct) if distinct else (ANY_TEXT, [frozenset()])
+    product, memberships = ANY_TEXT, [frozenset[int]()]
+    if distinct:
+        gaps.count_states(0)
+        product, memberships = dfa.classify(distinct)
+        gaps.count_states(len(product.edges))
     accepting = [{ANY_TEXT, *(distinct[index] for index in inside)} for inside in memberships]
     return product, [
         frozenset(index for index, automaton in enumerate(automata) if automaton in found)

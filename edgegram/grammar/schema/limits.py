@@ -3,7 +3,7 @@
 from edgegram.errors import GrammarError
 
 MAX_SCHEMA_CHARACTERS = 8_000_000
-MAX_SUBSCHEMAS = 100_000  # not counting a lone `type` or `$ref`
+MAX_SUBSCHEMAS = 50_000  # distinct ones, as written and again as merged
 MAX_DEPTH = 100  # of subschemas or constants inside one another
 MAX_ALTERNATIVES = 512  # shapes of one type that a value may take; the matcher runs them all
 MAX_WORK = 150_000  # steps of logic, about ten microseconds each
@@ -15,8 +15,8 @@ MAX_COUNT = 2**31 - 2  # lengths and counts; the matcher's counters have 32 bits
 LENIENT_HINT = "pass --lenient to check it after generation"
 
 
-class _Refusal(GrammarError):
-    """An error that has its pointer already."""
+class Refusal(GrammarError):
+    """An error that has its pointer already, and that `Gaps` lets pass."""
 
 
 class Gaps:
@@ -42,11 +42,11 @@ class Gaps:
     def leave(self, pointer: str, problem: str, advice: str | None = None) -> None:
         message = f"{pointer} {problem}"
         if not self.lenient:
-            raise _Refusal(message, f"{advice}, or {LENIENT_HINT}" if advice else LENIENT_HINT)
+            raise Refusal(message, f"{advice}, or {LENIENT_HINT}" if advice else LENIENT_HINT)
         self.messages.setdefault(pointer, message)
 
     def leave_for(self, pointer: str, error: GrammarError) -> None:
         """Leave out what failed with `error`, unless something further in has been refused."""
-        if isinstance(error, _Refusal):
+        if isinstance(error, Refusal):
             raise error
         self.leave(pointer, f"cannot be enforced: {error.message}", error.hint)

@@ -3,13 +3,12 @@
 from collections.abc import Set
 from functools import cache, lru_cache
 
+from edgegram.grammar.formats import FORMAT_NAMES
 from edgegram.grammar.schema import drafts
 from edgegram.grammar.schema.references import Place, escape
 
-_FORMATS = frozenset(
-    {"date-time", "date", "time", "duration", "email", "hostname", "ipv4", "ipv6", "uri"}
-    | {"uri-reference", "uuid"}
-)
+_Words = frozenset[str] | tuple[str, ...]
+
 _SHORTEST_COMPARED = 4
 # Words that schemas use on purpose, though one slip away from a keyword.
 _DELIBERATE = frozenset({"note", "formats", "form", "when", "cost", "requires", "patterns"})
@@ -40,7 +39,7 @@ class Notes:
 
     def unknown_format(self, pointer: str, name: object) -> None:
         self.annotations[f"{pointer} ({name})"] = None
-        if meant := _likely_meant(str(name), _FORMATS):
+        if meant := _likely_meant(str(name), FORMAT_NAMES):
             reason = f"{name!r} is not a known format; did you mean {meant!r}?"
             self._warn(f"format {name}", pointer, reason)
 
@@ -57,7 +56,7 @@ class Notes:
 
 
 @lru_cache(maxsize=1024)
-def _likely_meant(word: str, known: frozenset[str]) -> str | None:
+def _likely_meant(word: str, known: _Words) -> str | None:
     """The known word that differs by one slip at most, ignoring case and punctuation."""
     if word.startswith(("_", "x-")) or word in _DELIBERATE or len(word) > 40:
         return None
@@ -66,7 +65,7 @@ def _likely_meant(word: str, known: frozenset[str]) -> str | None:
 
 
 @cache
-def _spellings(known: frozenset[str]) -> dict[str, str]:
+def _spellings(known: _Words) -> dict[str, str]:
     table = {slip: word for word in sorted(known) for slip in _slips(word)}
     return table | {_slips(word)[0]: word for word in known}
 

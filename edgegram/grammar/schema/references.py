@@ -50,6 +50,7 @@ class Resolver:
     def __init__(self, schema: Any, path: Path | None, dynamic: bool) -> None:
         self.files: dict[str, Any] = {}
         self.identifiers: dict[str, str] = {}  # pointer -> the keyword that sets a base there
+        self.stands_alone = True  # whether any validator would resolve the references alike
         self._dynamic = dynamic
         self._path = path.absolute() if path else None
         self._uri = self._path.as_uri() if self._path else "file:///folder/schema"
@@ -88,6 +89,7 @@ class Resolver:
             if target is None and not address and place.pointer.startswith("#"):
                 # Many schemas give ids to their parts, yet still point from the top of the file.
                 target = self._descend(self.root, fragment)
+                self.stands_alone = False
         if target is None:
             raise GrammarError(
                 f"{site} points at {reference!r}, which does not exist",
@@ -160,6 +162,7 @@ class Resolver:
                 "copy that file under $defs, with its $id",
             )
         self.files[name] = json.loads(text)
+        self.stands_alone = False
         place = self.enter(self.files[name], f"{name}#", Context(uri, self.root.context.draft))
         self._index(place, 0)
         return place

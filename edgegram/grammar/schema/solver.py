@@ -27,7 +27,7 @@ from edgegram.grammar.schema.formula import (
     all_conjuncts,
     unlink,
 )
-from edgegram.grammar.schema.limits import MAX_ALTERNATIVES, MAX_WORK, Gaps
+from edgegram.grammar.schema.limits import MAX_ALTERNATIVES, MAX_SUBSCHEMAS, MAX_WORK, Gaps, Refusal
 from edgegram.grammar.schema.shapes import (
     ANY_OBJECT,
     ARRAY,
@@ -44,6 +44,7 @@ from edgegram.grammar.schema.tags import branch_tags
 
 Shapes = Sequence[Shape]
 
+_ALLOWANCE = 2000
 _LOOKAHEAD = 8  # levels of properties that pruning looks into
 
 
@@ -52,6 +53,7 @@ class Solver:
         self.formulas = formulas
         self.gaps = gaps
         self.work = 0
+        self._extra_work = 0
         self._shapes: dict[Node, Shapes] = {ANYTHING: UNCONSTRAINED, NO_VALUE: ()}
         self._restricted: dict[tuple[Shape, Node], Shapes] = {}
         self._complements: dict[Shape, Shapes] = {}
@@ -62,6 +64,10 @@ class Solver:
     def shapes(self, node: Node) -> Shapes:
         found = self._shapes.get(node)
         if found is None:
+            if len(self._shapes) > MAX_SUBSCHEMAS:
+                raise Refusal(f"{node.pointer} merges into more than {MAX_SUBSCHEMAS:,} subschemas")
+            if self.gaps.lenient and self.work > MAX_WORK - _ALLOWANCE and not self._looking_at:
+                self._allow_a_little_more()
             target = unlink(node)
             if type(target) is Atom:
                 found = [shape for shape in target.shapes if shape is not None]
@@ -69,6 +75,12 @@ class Solver:
                 found = [part for whole in UNCONSTRAINED for part in self.restrict(whole, target)]
             found = self._shapes.setdefault(node, found)
         return found
+
+    def _allow_a_little_more(self) -> None:
+        """So that one value's runaway logic does not cost the others their simple unions."""
+        self._extra_work += min(self.work, MAX_WORK) - (MAX_WORK - _ALLOWANCE)
+        if self._extra_work < MAX_WORK:
+            self.work = MAX_WORK - _ALLOWANCE
 
     def surely_empty(self, node: Node) -> bool:
         """For pruning: False means only that it is not obvious. `Emptiness` has the last word."""
