@@ -11,7 +11,7 @@ _Words = frozenset[str] | tuple[str, ...]
 
 _SHORTEST_COMPARED = 4
 # Words that schemas use on purpose, though one slip away from a keyword.
-_DELIBERATE = frozenset({"note", "formats", "form", "when", "cost", "requires", "patterns"})
+_DELIBERATE = frozenset({"note", "$note", "when", "cost"})
 
 
 class Notes:
@@ -58,7 +58,7 @@ class Notes:
 @lru_cache(maxsize=1024)
 def _likely_meant(word: str, known: _Words) -> str | None:
     """The known word that differs by one slip at most, ignoring case and punctuation."""
-    if word.startswith(("_", "x-")) or word in _DELIBERATE or len(word) > 40:
+    if word.startswith(("_", "x-", "@", "//")) or word in _DELIBERATE or len(word) > 40:
         return None
     by_spelling = _spellings(known)
     return next((by_spelling[slip] for slip in _slips(word) if slip in by_spelling), None)
