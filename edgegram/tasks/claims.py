@@ -2,14 +2,16 @@
 
 import math
 import re
+from collections.abc import Set
 from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
 
 from edgegram.tasks.fields import Field, name_words
 from edgegram.tasks.mentions import stems, topic
 from edgegram.tasks.result import Span
 from edgegram.tasks.session import Part, Session, null_part
 from edgegram.tasks.source import overlap
-from edgegram.tasks.values import Path
 
 # In nats of odds: for a value that the description offers, for one that only echoes the field's
 # own words, for sharing words with an example's value, and for being spelt unlike all of those.
@@ -40,20 +42,17 @@ class Claims:
     def __init__(self, session: Session) -> None:
         self._session = session
         self.by_key: dict[str, Claim] = {}
+        self._held: dict[str, list[tuple[str, Span]]] = {}
 
     def taken(self, key: str) -> list[Span]:
-        """Where the text has the values that other fields have copied."""
-        claims = [claim for claim in self._rivals(key).values() if not claim.is_option]
-        return [span for claim in claims for span in self._places(claim)]
+        """The places that other fields have copied."""
+        return [span for other, span in self._against(key) if not self.by_key[other].is_option]
 
     def holds(self, key: str, span: Span, strength: float, is_option: bool = False) -> bool:
         """Whether a claim would stand. If not, its strength casts doubt on those that beat it."""
-        winners = [
-            rival
-            for rival in self._rivals(key).values()
-            if rival.is_option == is_option and rival.strength >= strength
-            if any(overlap(span, place) for place in self._places(rival))
-        ]
+        rivals = map(self.by_key.__getitem__, self._overlapping(key, span))
+        winners = [each for each in rivals if each.is_option == is_option]
+        winners = [each for each in winners if each.strength >= strength]
         for winner in winners:
             winner.beaten.append(strength)
         return not winners
@@ -61,54 +60,78 @@ class Claims:
     def add(self, key: str, claim: Claim) -> None:
         """Record a claim that holds, and withdraw those that it beats."""
         self.by_key[key] = claim
-        for other, rival in self._rivals(key).items() if claim.span else ():
-            if claim.is_option != rival.is_option:
-                # A name may hold an option's word, but is not just that word.
-                if claim.span == rival.span:
-                    self._withdraw(other if claim.is_option else key)
-            elif any(claim.span and overlap(claim.span, place) for place in self._places(rival)):
+        for other in self._overlapping(key, claim.span) if claim.span else ():
+            rival = self.by_key[other]
+            if claim.is_option == rival.is_option:
                 claim.beaten.append(min(rival.strength, claim.strength))
                 self._withdraw(other)
+            elif claim.span == rival.span:
+                # A name may hold an option's word, but is not just that word.
+                self._withdraw(other if claim.is_option else key)
+        self._held.clear()
 
     def _withdraw(self, key: str) -> None:
         if (claim := self.by_key[key]).strength < math.inf:
             self.by_key[key] = Claim(null_part((key,), claim.logprob - math.log(2)))
 
-    def _rivals(self, key: str) -> dict[str, Claim]:
-        return {
-            other: claim
-            for other, claim in self.by_key.items()
-            if claim.span and other != key and not self._session.fields.may_share((key,), (other,))
-        }
+    def _overlapping(self, key: str, span: Span) -> dict[str, None]:
+        return {other: None for other, held in self._against(key) if overlap(span, held)}
 
-    def _places(self, claim: Claim) -> list[Span]:
-        """A name that is said twice is one thing. A number or an option's word need not be."""
-        spans = [claim.span] if claim.span else []
-        if claim.is_option or not any(map(str.isalpha, claim.part.data.decode())):
-            return spans
-        return spans + self._session.places(claim.part.value)
+    def _against(self, key: str) -> list[tuple[str, Span]]:
+        """The spans that `key` would have to win, each with the field that has it."""
+        if key not in self._held:
+            self._held[key] = [
+                (other, span)
+                for other, claim in self.by_key.items()
+                if claim.span and other != key
+                for span in self._spans(other, claim.span, key)
+            ]
+        return self._held[key]
+
+    def _spans(self, holder: str, span: Span, key: str) -> list[Span]:
+        fields, claim = self._session.fields, self.by_key[holder]
+        if fields.may_share((key,), (holder,)):
+            return []
+        # A name that is said twice is one thing, unless two fields ask for that sort of thing.
+        is_name = not claim.is_option and any(map(str.isalpha, claim.part.data.decode()))
+        if is_name and fields.at((key,)).head != fields.at((holder,)).head:
+            return [span, *self._session.places(claim.part.value)]
+        return [span]
 
 
 def log_odds(logprob: float) -> float:
     return logprob - math.log(-math.expm1(min(logprob, _SUREST)))
 
 
-def resemblance(path: Path, about: Field, text: str) -> float:
+def resemblance(about: Field, text: str) -> float:
     """What the description and the examples' values add to the odds that `text` fills a field."""
-    words = set(stems(text))
+    words, known = set(stems(text)), _known_words(about)
     if not words:
         return 0.0
-    own, *offered = _OFFER.split(about.outline.description)
-    bonus = 0.0
-    if words <= set(stems(" ".join(offered))) - set(stems("a an the or and")):
-        bonus = _OFFERED
-    elif words <= topic(" ".join([*name_words(path), own])):
-        bonus = _ECHOING
-    if about.seen:
-        bonus += _SEEN * max(_likeness(words, set(stems(value))) for value in about.seen)
-        shapes = max(_likeness(_shapes(text), _shapes(value)) for value in about.seen)
-        bonus += _UNLIKE * (1 - shapes)
+    bonus = _OFFERED if words <= known.offered else _ECHOING if words <= known.own else 0.0
+    if known.shapes:
+        shapes = _shapes(text)
+        bonus += _SEEN * max(_likeness(words, seen) for seen in known.seen)
+        bonus += _UNLIKE * (1 - max(_likeness(shapes, seen) for seen in known.shapes))
     return bonus
+
+
+class _KnownWords(NamedTuple):
+    own: Set[str]
+    offered: Set[str]
+    seen: set[frozenset[str]]
+    shapes: set[frozenset[str]]
+
+
+@lru_cache(maxsize=512)
+def _known_words(about: Field) -> _KnownWords:
+    own, *offered = _OFFER.split(about.outline.description)
+    return _KnownWords(
+        topic(" ".join([*name_words(about.path), own])),
+        set(stems(" ".join(offered))) - set(stems("a an the or and")),
+        {frozenset(stems(value)) for value in about.seen},
+        {frozenset(_shapes(value)) for value in about.seen},
+    )
 
 
 def _shapes(text: str) -> set[str]:
@@ -118,5 +141,5 @@ def _shapes(text: str) -> set[str]:
     }
 
 
-def _likeness(first: set[str], second: set[str]) -> float:
+def _likeness(first: Set[str], second: Set[str]) -> float:
     return len(first & second) / max(1, len(first | second))

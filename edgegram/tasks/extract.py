@@ -122,7 +122,8 @@ class Extractor(Task):
             f"{len(text):,}",
             engine.context_size,
         )
-        readings, prompt_tokens = [], 0
+        readings: list[tuple[int, Reading]] = []
+        prompt_tokens = 0
         count = engine.tokenizer.plain
         for start, end in chunks.split(text, size, lambda piece: len(count(for_model(piece)))):
             prompt, source = self._prompt(engine, text[start:end]), Source(text[start:end])

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import permutations
 from typing import Any
 
@@ -60,12 +60,14 @@ _ASKS_TO_WRITE = re.compile(
 _ASKS_TO_COPY = re.compile(r"\b(as (print|writt|word|spel|it appear)|verbatim|copied)", re.I)
 # Values that other fields are often parts of, as a city is of an address.
 _WHOLES = _words("address email url link path message text line quote title subject body sentence")
+_NAME_PARTS = _words("name surname full first middle last given family")
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W_][^\W_A-Z]*")
 _MOST_REMEMBERED = 4096
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Field:
+    path: Path
     outline: Outline
     mark: bool | None
     """Its own `x-grounded`, or that of the nearest value around it."""
@@ -79,6 +81,19 @@ class Field:
     """How its values are spelt, if its name says and no example disagrees."""
     seen: tuple[str, ...]
     """Its strings in the examples."""
+
+    @cached_property
+    def column(self) -> Path:
+        return column(self.path)
+
+    @cached_property
+    def head(self) -> str:
+        """The last word of its name, which says what sort of thing it is."""
+        return "".join(name_words(self.path)[-1:])
+
+    @cached_property
+    def is_name_part(self) -> bool:
+        return self.head in ("name", "surname") and _NAME_PARTS.issuperset(name_words(self.path))
 
     @property
     def is_judged(self) -> bool:
@@ -128,13 +143,13 @@ class Fields:
 
     def may_share(self, first: Path, second: Path) -> bool:
         """Whether two fields may have overlapping spans."""
-        if (column(first), column(second)) in self._sharing:
+        one, other = self.at(first), self.at(second)
+        if (one.column, other.column) in self._sharing:
             return True
-        if self.at(first).kind and self.at(second).kind:
+        if one.kind and other.kind:
             return False
-        # As in billing_city and shipping_city, or name and first_name.
-        heads = ["".join(name_words(path)[-1:]) for path in (first, second)]
-        return heads[0] == heads[1] or not _WHOLES.isdisjoint(heads)
+        is_whole = one.head in _WHOLES or other.head in _WHOLES
+        return one.head != other.head if is_whole else one.is_name_part and other.is_name_part
 
     def _learn(self, text: str, output: Any) -> None:
         letters, numbers = comparable(text), {float(n.value) for n in find_numbers(text)}
@@ -187,7 +202,9 @@ class Fields:
         seen = tuple(self._strings.get(column(path), ()))
         if kind and not all(map(kind.fullmatch, seen)):
             kind = None
-        return Field(outline, mark, strings, numbers, lengths, (spelt or 0) >= 0.75, kind, seen)
+        return Field(
+            path, outline, mark, strings, numbers, lengths, (spelt or 0) >= 0.75, kind, seen
+        )
 
     def _origin_of_strings(self, path: Path, named: Origin) -> Origin:
         if self._ground:

@@ -17,6 +17,8 @@ from edgegram.tasks.mentions import stems
 from edgegram.tasks.options import choose_option
 from edgegram.tasks.result import Span
 from edgegram.tasks.session import NULL, Part, Session, Spot, null_part
+from edgegram.tasks.source import overlap
+from edgegram.tasks.spans import quoted
 from edgegram.tasks.values import is_number, spell
 from edgegram.tasks.writing import (
     is_unlikely,
@@ -130,9 +132,7 @@ class Form:
                 return Claim(part or null_part(spot.path, best))
             self._is_cut |= copy.is_cut
             if part:
-                claim = self._claim(
-                    spot, part, copy.spans[:1], copy.logprob - handicap, copy.tokens
-                )
+                claim = self._claim(spot, part, copy.spans, copy.logprob - handicap, copy.tokens)
                 if claim:
                     return claim
             best = max(best, copy.logprob + _HALF)
@@ -200,18 +200,22 @@ class Form:
     def _claim(
         self, spot: Spot, part: Part, spans: list[Span], logprob: float, tokens: int
     ) -> Claim | None:
-        """A claim on the first of `spans` that no stronger one has."""
-        for span in spans:
+        """A claim on one of `spans`: a free one if there is any, or else one that it can win."""
+        taken = self._claims.taken(str(spot.path[0]))
+        for span in sorted(spans, key=lambda span: any(overlap(span, other) for other in taken)):
             strength = self._strength(spot, span, logprob, tokens)
             if strength is not None and self._holds(spot, span, strength):
-                part.leaves[spot.path].span = span
+                leaf = part.leaves[spot.path]
+                leaf.span = span
+                if leaf.grounded and isinstance(part.value, str):
+                    part.data = quoted(self._session.source, span)
                 return Claim(part, strength, span)
         return None
 
     def _strength(self, spot: Spot, span: Span, logprob: float, tokens: int) -> float | None:
         """None if the span is too unlikely to be the value at all."""
         text = self._session.source.text[span[0] : span[1]]
-        bonus = resemblance(spot.path, self._session.fields.at(spot.path), text)
+        bonus = resemblance(self._session.fields.at(spot.path), text)
         return None if is_unlikely(logprob + bonus, tokens) else log_odds(logprob) + bonus
 
     def _holds(self, spot: Spot, span: Span, strength: float) -> bool:

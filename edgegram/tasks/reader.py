@@ -51,7 +51,7 @@ class Reader:
     ) -> None:
         self.grammar, self.schema = grammar, grammar.schema
         self.fields = Fields(self.schema, ground, examples, instruction)
-        self._is_call = is_call
+        self._is_call, self._shortest = is_call, 0
         self._compiled: CompiledGrammar | None = None
         self._full_check: Callable[[Any], str | None] | None = None
 
@@ -60,7 +60,8 @@ class Reader:
 
     def shortest(self, engine: Engine) -> int:
         """The tokens of the shortest value."""
-        return len(self.compiled_for(engine).matcher().ending())
+        self.compiled_for(engine)
+        return self._shortest
 
     def read(
         self, engine: Engine, prompt: list[int], lead: bytes, source: Source, sampling: Sampling
@@ -77,6 +78,9 @@ class Reader:
             part = yield from Form(session, start, self._is_call).read()
         else:
             part = yield from write_value(session, start)
+        # A value may be put together from pieces, so the matcher has the last word on the whole.
+        if not start.allows(part.data):
+            raise RecordError("the fields that were found do not satisfy the schema together")
         reading = Reading(part.value, {}, part.is_cut)
         for path, leaf in part.leaves.items():
             span = leaf.span and source.span(*leaf.span)
@@ -132,6 +136,7 @@ class Reader:
     def compiled_for(self, engine: Engine) -> CompiledGrammar:
         if self._compiled is None or self._compiled.vocabulary is not engine.vocab:
             self._compiled = self.grammar.compile(engine.vocab)
+            self._shortest = len(self._compiled.matcher().ending())
         return self._compiled
 
     def _slack(self, session: Session, lead: bytes) -> int:

@@ -102,7 +102,7 @@ def _choices(spellings: np.ndarray, cursor: np.ndarray) -> range:
 
 @device
 def _next_byte(spellings: np.ndarray, cursor: np.ndarray, spelling: int) -> int:
-    return np.int64(spellings[cursor[POSITION], spelling, FIRST_BYTE + cursor[WRITTEN]])
+    return spellings[cursor[POSITION], spelling, FIRST_BYTE + cursor[WRITTEN]]
 
 
 @device

@@ -58,7 +58,7 @@ def _read_tool(entry: Any, number: int) -> Tool:
         raise UsageError(f"tool {number} needs a name, on one line")
     if not isinstance(description, str):
         raise UsageError(f"the description of the tool {name!r} is not a string")
-    given = next((entry[key] for key in _PARAMETER_KEYS if entry.get(key) is not None), {})
+    given: Any = next((entry[key] for key in _PARAMETER_KEYS if entry.get(key) is not None), {})
     if not isinstance(given, Mapping) or given.get("type", "object") != "object":
         raise UsageError(f"the parameters of the tool {name!r} are not the schema of an object")
     parameters = {"type": "object", **given}

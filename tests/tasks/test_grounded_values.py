@@ -60,10 +60,18 @@ def test_the_likelier_field_keeps_a_span(extract):
     }
 
 
-def test_fields_of_one_kind_may_share_a_span(extract):
+def test_a_name_and_its_part_may_share_a_span(extract):
     wishes = '{"name": "Ada King"}', '{"last_name": "King"}'
     value = extract("name, last_name", "Ada King", *wishes).value
     assert value == {"name": "Ada King", "last_name": "King"}
+
+
+def test_fields_of_one_sort_need_a_mention_each(extract):
+    wishes = '{"to_city": "Paris"}', '{"from_city": "Rome"}', '{"from_city": "Paris"}'
+    assert extract("from_city, to_city", "to Paris", *wishes).value["from_city"] is None
+    wishes = '{"to_city": "Paris"}', '{"from_city": "Paris"}'
+    result = extract("from_city, to_city", "Paris to Paris", *wishes)
+    assert [each.span for each in result.fields.values()] == [(0, 5), (9, 14)]
 
 
 def test_copied_and_written_fields_in_one_schema(extract):
