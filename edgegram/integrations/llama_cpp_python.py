@@ -33,7 +33,7 @@ def attach(llama: AnyLlama) -> AnyLlama:
     if not isinstance(llama, _Attached):
         own = type(llama)
         attached = _Attached if own is Llama else type(own.__name__, (_Attached, own), {})
-        llama.__class__ = attached  # type: ignore[assignment]
+        llama.__class__ = attached
     return llama
 
 

@@ -8,11 +8,10 @@ from edgegram.errors import ModelError
 from edgegram.models.catalog import Entry
 from edgegram.models.header import read_header
 from edgegram.runtime import hardware
+from edgegram.runtime.model import PROCESS_MEMORY
 from edgegram.sizes import format_size
 
 CONTEXT_TOKENS = 2048
-# Python, Numba, llama.cpp's compute buffers and the mask tables.
-_PROCESS_BYTES = 250 * 10**6
 # Of a model that is not here, only the size is known. SmolLM2 1.7B, with no grouped attention,
 # has the largest KV cache for its size among the named models: 0.4 of its weights.
 _KV_SHARE_OF_WEIGHTS = 0.4
@@ -53,7 +52,7 @@ def describe_fit(entry: Entry) -> tuple[str, str]:
         needed = int(entry.stored_size * (1 + _KV_SHARE_OF_WEIGHTS))
     else:
         return "-", "unknown until pulled"
-    needed += _PROCESS_BYTES
+    needed += PROCESS_MEMORY
     free = hardware.free_memory()
     if free is None:
         return format_size(needed), "unknown"

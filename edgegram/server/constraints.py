@@ -1,0 +1,71 @@
+"""What a request may ask its output to match, as recipes that another process can follow.
+
+No recipe takes a path, so a request's schema cannot refer to a file.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from edgegram.grammar import exact_json
+from edgegram.grammar.grammar import Grammar
+from edgegram.mask.compiled import CompiledGrammar
+from edgegram.runtime.engine import Engine
+from edgegram.tasks.call import ToolCaller
+from edgegram.tasks.extract import Extractor
+from edgegram.tasks.generate import schema_instruction
+
+
+class Shape:
+    """A grammar for a whole reply, and what the model is told about it."""
+
+    compiled: CompiledGrammar
+
+    def __init__(self, grammar: Grammar, instruction: str = "") -> None:
+        self.grammar, self.instruction = grammar, instruction
+
+    @property
+    def grammars(self) -> list[Grammar]:
+        return [self.grammar]
+
+    def bind(self, engine: Engine) -> None:
+        self.compiled = self.grammar.compile(engine.vocab)
+
+
+Constraint = Shape | Extractor | ToolCaller
+
+
+@dataclass(frozen=True)
+class Recipe:
+    param: str
+    """The request's parameter that an error is laid to."""
+    maker: Callable[..., Constraint]
+    arguments: str
+    """As JSON, which is also the key under which the result is shared."""
+
+    @classmethod
+    def of(cls, param: str, maker: Callable[..., Constraint], **arguments: Any) -> "Recipe":
+        return cls(param, maker, exact_json.dumps(arguments))
+
+    def make(self) -> Constraint:
+        return self.maker(**exact_json.loads(self.arguments))
+
+
+def from_gbnf(text: str) -> Shape:
+    return Shape(Grammar.from_gbnf(text))
+
+
+def from_schema(schema: Any, description: str = "") -> Shape:
+    grammar = Grammar.from_schema(schema, narrow=True)
+    return Shape(grammar, "\n\n".join(filter(None, [description, schema_instruction(grammar)])))
+
+
+def any_object() -> Shape:
+    return Shape(Grammar.from_schema({"type": "object"}, narrow=True), "Answer with a JSON object.")
+
+
+def make_ready(constraint: Constraint, engine: Engine) -> None:
+    """Attach the engine and map the masks, so that no request does that in the decode loop."""
+    constraint.bind(engine)
+    if not isinstance(constraint, Shape):
+        constraint.load()

@@ -1,0 +1,226 @@
+"""From a request's JSON to what it asks for. Whatever cannot be honoured is refused by name."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from edgegram.errors import UsageError
+from edgegram.runtime.options import Sampling
+from edgegram.server import constraints
+from edgegram.server.constraints import Recipe
+from edgegram.server.fields import NUMBER, Fields
+from edgegram.server.messages import Message, read_messages
+from edgegram.tasks.call import ToolCaller
+from edgegram.tasks.extract import Extractor
+
+_MOST_STOPS, _LONGEST_STOP = 16, 256
+# OpenAI's default for /v1/completions. Under a constraint it would cut nearly every output.
+_COMPLETION_TOKENS = 16
+_BOOKKEEPING = (
+    "user",
+    "metadata",
+    "safety_identifier",
+    "prompt_cache_key",
+    "service_tier",
+    "cache_prompt",
+)
+_NEUTRAL = {
+    "n": 1,
+    "best_of": 1,
+    "echo": False,
+    "suffix": "",
+    "logprobs": False,
+    "top_logprobs": 0,
+    "logit_bias": {},
+    "presence_penalty": 0,
+    "frequency_penalty": 0,
+    "repeat_penalty": 1,
+    "store": False,
+    "modalities": ["text"],
+    "reasoning_effort": "none",
+}
+
+
+@dataclass(frozen=True)
+class Completion:
+    """A request for text: a chat if it has `messages`, else the continuation of `prompt`."""
+
+    sampling: Sampling
+    stream: bool
+    stream_usage: bool
+    stop: list[str]
+    shape: Recipe | None
+    tools: Recipe | None = None
+    messages: list[Message] = field(default_factory=list)
+    prompt: str | list[int] = ""
+
+
+@dataclass(frozen=True)
+class Extraction:
+    text: str
+    extractor: Recipe
+    sampling: Sampling
+
+
+def read_chat(body: Fields) -> Completion:
+    messages, tools = read_messages(body), _tools(body)
+    return replace(_completion(body, tools), messages=messages)
+
+
+def read_completion(body: Fields) -> Completion:
+    prompt = body.need("prompt", str, list)
+    if isinstance(prompt, list) and len(prompt) == 1 and isinstance(prompt[0], str | list):
+        (prompt,) = prompt
+    if isinstance(prompt, list) and not (prompt and all(type(token) is int for token in prompt)):
+        body.refuse("prompt", "must be one string or one array of tokens")
+    request = _completion(body, None)
+    if request.shape is None and request.sampling.max_tokens is None:
+        request = replace(
+            request, sampling=replace(request.sampling, max_tokens=_COMPLETION_TOKENS)
+        )
+    return replace(request, prompt=prompt)
+
+
+def read_extraction(body: Fields) -> Extraction:
+    extractor = Recipe.of(
+        "schema",
+        Extractor,
+        schema=body.need("schema", dict, str, bool),
+        instruction=body.take("instruction", str),
+        examples=body.take("examples", list, default=[]),
+        ground=body.take("ground", bool),
+        many=body.take("many", bool, default=False),
+        min_confidence=_min_confidence(body),
+    )
+    request = Extraction(body.need("input", str), extractor, _sampling(body))
+    body.drop(*_BOOKKEEPING)
+    body.finish({"stream": False})
+    return request
+
+
+def _completion(body: Fields, tools: Recipe | None) -> Completion:
+    shape, stop = _shape(body), _stop(body)
+    if stop and (constraint := shape or tools):
+        body.refuse("stop", f"cannot be used with {constraint.param}: it would break the output")
+    stream, stream_usage = body.take("stream", bool, default=False), False
+    if body.peek("stream_options") is not None:
+        options = body.inner("stream_options")
+        stream_usage = options.take("include_usage", bool, default=False)
+        options.finish({"include_obfuscation": False})
+    request = Completion(_sampling(body), stream, stream_usage, stop, shape, tools)
+    body.drop(*_BOOKKEEPING)
+    body.finish(_NEUTRAL)
+    return request
+
+
+def _sampling(body: Fields) -> Sampling:
+    sampling = Sampling()
+    for name, setting, kinds in (
+        ("temperature", "temperature", NUMBER),
+        ("top_p", "top_p", NUMBER),
+        ("min_p", "min_p", NUMBER),
+        ("top_k", "top_k", (int,)),
+        ("seed", "seed", (int,)),
+        ("n_predict", "max_tokens", (int,)),
+        ("max_tokens", "max_tokens", (int,)),
+        ("max_completion_tokens", "max_tokens", (int,)),
+    ):
+        value = body.take(name, *kinds)
+        # llama-server's clients write -1 for "no limit".
+        if value is not None and not (value == -1 and setting in ("max_tokens", "top_k")):
+            try:
+                sampling = replace(sampling, **{setting: value})
+            except UsageError as error:
+                body.refuse(name, error.message.removeprefix(f"{setting} "))
+    return sampling
+
+
+def _min_confidence(body: Fields) -> float:
+    value: float = body.take("min_confidence", *NUMBER, default=0)
+    if not 0 <= value <= 1:
+        body.refuse("min_confidence", "must be from 0 to 1")
+    return value
+
+
+def _stop(body: Fields) -> list[str]:
+    stop = body.take("stop", str, list, default=[])
+    stops = [stop] if isinstance(stop, str) else stop
+    are_short = all(isinstance(text, str) and len(text) <= _LONGEST_STOP for text in stops)
+    if len(stops) > _MOST_STOPS or not are_short:
+        body.refuse("stop", f"takes {_MOST_STOPS} strings of up to {_LONGEST_STOP} characters")
+    return [text for text in stops if text]
+
+
+def _shape(body: Fields) -> Recipe | None:
+    shapes = []
+    if body.peek("response_format") is not None:
+        shapes.append(_response_format(body.inner("response_format")))
+    if (schema := body.take("json_schema", dict, bool)) is not None:
+        shapes.append(Recipe.of("json_schema", constraints.from_schema, schema=schema))
+    if text := body.take("grammar", str):
+        shapes.append(Recipe.of("grammar", constraints.from_gbnf, text=text))
+    first, second, *_ = *filter(None, shapes), None, None
+    if first and second:
+        body.refuse(second.param, f"cannot be used with {first.param}")
+    return first
+
+
+def _response_format(fields: Fields) -> Recipe | None:
+    kind = fields.one_of("type", "text", "json_object", "json_schema")
+    holder, about = fields, {}
+    # llama-server and llama-cpp-python also take `schema` right beside the type.
+    if kind == "json_schema" and fields.peek("schema") is None:
+        holder = fields.inner("json_schema")
+        if description := holder.take("description", str):
+            about["description"] = description
+        holder.drop("name", "strict")
+    schema = None if kind == "text" else holder.take("schema", dict, bool)
+    holder.finish()
+    fields.finish()
+    if schema is not None:
+        return Recipe.of("response_format", constraints.from_schema, schema=schema, **about)
+    if kind == "json_schema":
+        holder.refuse("schema", "is required")
+    return None if kind == "text" else Recipe.of("response_format", constraints.any_object)
+
+
+def _tools(body: Fields) -> Recipe | None:
+    tools = [_tool(fields) for fields in body.each("tools")]
+    parallel = body.take("parallel_tool_calls", bool, default=False)
+    choice = "auto"
+    if isinstance(body.peek("tool_choice"), dict):
+        name = _forced_name(body.inner("tool_choice"))
+        tools = [tool for tool in tools if tool["function"]["name"] == name]
+        if not tools:
+            body.refuse("tool_choice", f"names {name!r}, which is not among the tools")
+        choice, parallel = "required", False
+    elif body.peek("tool_choice") is not None:
+        choice = body.one_of("tool_choice", "none", "auto", "required")
+    if choice == "required" and not tools:
+        body.refuse("tool_choice", "is 'required', but there are no tools")
+    if choice == "none" or not tools:
+        return None
+    return Recipe.of("tools", ToolCaller, tools=tools, tool_choice=choice, parallel=parallel)
+
+
+def _tool(fields: Fields) -> dict[str, Any]:
+    fields.one_of("type", "function")
+    inner = fields.inner("function")
+    function = {
+        "name": inner.need("name", str),
+        "description": inner.take("description", str, default=""),
+    }
+    if (parameters := inner.take("parameters", dict)) is not None:
+        function["parameters"] = parameters
+    inner.drop("strict")  # Every call is strict.
+    inner.finish()
+    fields.finish()
+    return {"type": "function", "function": function}
+
+
+def _forced_name(fields: Fields) -> str:
+    fields.one_of("type", "function")
+    function = fields.inner("function")
+    name: str = function.need("name", str)
+    function.finish()
+    fields.finish()
+    return name
