@@ -165,9 +165,9 @@ class TextStream:
         if not marked:
             self._refuse_known_binary(head)
         encoding = codecs.lookup(self._encoding).name if self._encoding else None
-        if encoding in ("utf-16", "utf-32") and not marked:
+        if encoding in ("utf-16", "utf-32"):
             encoding += "-be" if head.startswith(b"\0") else "-le"
-        encoding = encoding or marked or (None if self._nul_separated else _unmarked_utf16(head))
+        encoding = marked or encoding or (None if self._nul_separated else _unmarked_utf16(head))
         if encoding:
             self._may_be_western = False
             return encoding

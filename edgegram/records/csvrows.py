@@ -105,6 +105,13 @@ class _Header:
     def width(self) -> int:
         return sum(map(bool, self.names))
 
+    def is_row_under(self, above: "_Header") -> bool:
+        """Whether this is data that merely holds the column's name. Titles are narrower."""
+        is_alike = above.dialect in (self.dialect, _Dialect(self.dialect.separator, False))
+        # Two cells may also be a label and its value, as in "Exported,2024-01-05".
+        is_telling = self.width > 2 or any(name.isdigit() for name in self.names)
+        return is_alike and is_telling and above.width >= self.width
+
 
 def _distinct(names: list[str]) -> list[str]:
     """Every column needs a name of its own, or --keep would lose its cells."""
@@ -176,7 +183,7 @@ class CsvTable:
             header = self._holding(field, readings)
             if header and header.width == 1 and field and self._wider_header_follows(field):
                 header = None  # a title that happens to be the column's name
-            if header:
+            if header and not any(map(header.is_row_under, seen)):
                 for _ in range(header.line_count - 1):
                     self._lines.take()
                 self.title_lines = len(seen)

@@ -12,6 +12,7 @@ from edgegram.records.record import Record
 from edgegram.records.splitter import Line, Splitter
 from edgegram.textfile import json_fault, json_hint, unique_keys
 
+_DEEPEST = 200  # so that --keep can write back whatever was read
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _STEP = re.compile(r'"([^"]*)"|([^.\[\]]+)')
 
@@ -48,14 +49,22 @@ def json_records(splitter: Splitter, field: str) -> Iterator[Record]:
 def _value_of(line: Line) -> Any:
     if line.error:
         raise line.error
+    too_deep = RecordError(f"the JSON is nested more than {_DEEPEST} deep")
     try:
-        return _parse(line.text)
+        value = _parse(line.text)
     except json.JSONDecodeError as error:
         raise RecordError(f"{json_fault(error)} (column {error.colno})", json_hint(error)) from None
     except ValueError as error:
         raise RecordError(str(error)) from None
     except RecursionError:
-        raise RecordError("the JSON is nested too deeply") from None
+        raise too_deep from None
+    level = [value]
+    for _ in range(_DEEPEST + 1):
+        nested = [item for item in level if isinstance(item, dict | list)]
+        if not nested:
+            return value
+        level = [v for item in nested for v in (item.values() if isinstance(item, dict) else item)]
+    raise too_deep
 
 
 def _steps(field: str) -> list[str]:

@@ -69,6 +69,10 @@ def test_windows_1252_gets_one_notice(read, caplog):
     assert caplog.text.count("Windows-1252") == 1
 
 
+def test_a_byte_order_mark_outranks_a_named_encoding(read):
+    assert texts(read("é".encode("utf-8-sig"), Layout.LINES, encoding="cp1252")) == ["é"]
+
+
 def test_damage_to_utf8_costs_one_line(read):
     first, second, third = read("Zoë Müller\n".encode() + b"caf\xc3\nK\xc3\xb6ln\n", Layout.LINES)
     assert (first.text, third.text) == ("Zoë Müller", "Köln")
@@ -210,6 +214,8 @@ def test_a_binary_file_among_many_fails_alone(tmp_path):
         'id, note\n1, "a, b"\n2, c\n',
         'Customer notes, 2024\n\nid,note\n1,"a, b"\n2,c\n',
         'Note,\n,\nid,note\n1,"a, b"\n2,c\n',
+        'Exported,today\nid,note\n1,"a, b"\n2,c\n',
+        'Notes, Q1, 2024\nid,note,x\n1,"a, b"\n2,c\n',
         'ID, NOTE \n1,"a, b"\n2,c\n',
         'id,note,,\n1,"a, b",,\n2,c,\n',
         '"customer\nid",note\n1,"a, b"\n2,c\n',
@@ -271,6 +277,8 @@ def test_every_csv_cell_has_a_name(read):
         ("Title\nid;review\n1;a\n", "reveiw", "no column 'reveiw'\nhint: did you mean 'review'"),
         ("id,review\n1,a\n", "zzz", "choose from 'id', 'review'"),
         ("id,review\n1,a\n", None, "needs --field.*\n.*'id', 'review'"),
+        ("id,kind,body\n1,review,a\n", "review", "no column 'review'"),
+        ("id,kind\n1,review\n", "review", "no column 'review'"),
         ("Note,NOTE\n1,a\n", "note", "2 columns"),
     ],
 )
@@ -286,10 +294,11 @@ def test_jsonl_paths(read, field):
 
 def test_a_bad_jsonl_line_fails_alone(read):
     lines = ['{"note":', '{"nte":"a"}', '{"note":[]}', '{"note":"\\ud83d"}', "[" * 100_000]
+    lines.append('{"note":"a","x":' + "[" * 600 + "]" * 600 + "}")
     records = read("\n".join([*lines, '{"note":1.50}', '{"note":null}']), Layout.JSONL)
-    assert [bool(record.error) for record in records] == [True] * 5 + [False] * 2
+    assert [bool(record.error) for record in records] == [True] * 6 + [False] * 2
     assert records[1].error.hint == "did you mean 'nte'?"
-    assert texts(records[5:]) == ["1.50", ""]
+    assert texts(records[6:]) == ["1.50", ""]
 
 
 def test_kept_json_numbers_are_not_rounded(read):
