@@ -88,7 +88,7 @@ class Llguidance:
 
         def start() -> Steps:
             # Resetting keeps the lexer states that earlier texts built, as our cache does.
-            matcher = first if first.reset() else self._matchers(self._tokenizer, grammar, 0)
+            matcher = first if first.reset() else self._matchers(self._tokenizer, grammar)
             fill = partial(matcher.unsafe_compute_mask_ptr, mask.ctypes.data, mask.nbytes)
             return Steps(fill, self._tokens.in_mask, matcher.consume_token)
 
@@ -130,7 +130,7 @@ class LlamaSampler:
         self._all = np.zeros(len(tokens.vocabulary), self._CANDIDATE)
         self._all["id"] = np.arange(len(self._all))
         self._all_array = self._array(self._all.ctypes.data, len(self._all))
-        self._one = llama_cpp.llama_token_data()
+        self._one: Any = llama_cpp.llama_token_data()
         self._one_array = self._array(ctypes.addressof(self._one), 1)
         self._sampler: Any = None
 

@@ -1,6 +1,7 @@
 """The shortest way to finish from a state: found in bytes, then spelt in the fewest tokens."""
 
 import heapq
+import weakref
 from itertools import count
 from math import inf
 from typing import NamedTuple
@@ -35,7 +36,7 @@ class Endings:
     """Endings share their tails, so a new state costs only the bytes up to a known one."""
 
     def __init__(self, arena: Arena) -> None:
-        self._arena = arena
+        self._arena: Arena = weakref.proxy(arena)  # No cycle, so an evicted arena goes at once.
         self._distances = Distances(arena)
         self._steps: dict[int, _Step] = {}
         vocabulary = arena.vocabulary

@@ -72,7 +72,8 @@ class ObjectLengths:
 
     def _rest(self, frame: int, extra: int, meets: int) -> float:
         words, table = self._words, self._table
-        required, optional = [], []
+        required: list[float] = []
+        optional: list[float] = []
         for row, length in self._declared.items():
             if self._is_open(frame, row):
                 (required if words[row + at.REQUIRED] else optional).append(length)
