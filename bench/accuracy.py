@@ -24,8 +24,8 @@ from bench.common import REPORTS, ROOT, Task, notice, table, write_section
 from edgegram.models import resolve
 
 ROWS = {"weather": 50, "restaurant": 50, "receipts": 20}
-TOOL_ROWS = 49  # Seven of each tool.
-MODEL_ROWS = {"weather": 20, "restaurant": 20, "receipts": 4}
+TOOL_ROWS, UNCONSTRAINED_ROWS = 49, 21  # The seven tools take turns.
+MODEL_ROWS = {"weather": 20, "restaurant": 20}
 MODELS = ["smollm2-135m", "smollm2-360m", "smollm2-1.7b"]
 
 
@@ -82,12 +82,13 @@ def extraction(model: Path, scale: float) -> str:
 def tools(model: Path, scale: float) -> str:
     task = held_out("tools", True, round(TOOL_ROWS * scale))
     validator = jsonschema.Draft202012Validator(schema_of_tools(task.schema))
-    expected, rows = _outputs(task), []
+    fewer, rows = held_out("tools", True, round(UNCONSTRAINED_ROWS * scale)), []
     for label, got in [
         ("edgegram `--ground`", [each["value"] for each in our_details(model, task)]),
         ("llama-cpp-python with a schema", peer_predictions(model, task)),
-        ("llama-cpp-python, unconstrained", peer_predictions(model, task, constrained=False)),
+        ("llama-cpp-python, unconstrained", peer_predictions(model, fewer, constrained=False)),
     ]:
+        expected = _outputs(task)[: len(got)]
         calls = [call if isinstance(call, dict) else {} for call in got]
         named = [one["name"] == call.get("name") for one, call in zip(expected, calls, strict=True)]
         arguments = ([call.get("arguments") for call in side] for side in (expected, calls))

@@ -5,6 +5,7 @@ This only steers prompts and grounding, so it may err: the matcher alone decides
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
@@ -77,7 +78,7 @@ class Outline:
 
     @cached_property
     def options(self) -> list[Any] | None:
-        """The values other than null, if they are listed and none is a container."""
+        """The values other than null, if they are listed and each is a plain scalar."""
         options: list[Any] = []
         for part in self.parts:
             if "enum" in part or "const" in part:
@@ -86,7 +87,7 @@ class Outline:
                 options += [True, False]
             elif _types(part) - {"null"} and not self._lists_its_values(part):
                 return None
-        if any(isinstance(option, dict | list) for option in options):
+        if any(isinstance(option, dict | list | Decimal) for option in options):
             return None
         return [option for option in options if option is not None] or None
 

@@ -150,7 +150,8 @@ class _Writing:
             part = yield from copy_number(session, spot, taken if is_item else [])
         else:
             hopeless = _unlikely if may_be_null or array else None
-            part, copy = yield from write_string(session, spot, taken if hopeless else [], hopeless)
+            blocked = taken if hopeless or is_item else []
+            part, copy = yield from write_string(session, spot, blocked, hopeless)
         self._is_cut |= bool(copy and copy.is_cut)
         if part is None:
             if array and not may_be_null and self._close(array):
