@@ -10,6 +10,7 @@ from bench.speed import parts
 
 PARTS: dict[str, Callable[[parts.Plan], str]] = {
     "peers": parts.against_peers,
+    "receipts": parts.on_long_records,
     "large": parts.with_the_large_model,
     "techniques": parts.techniques,
     "constraint": parts.constraint_share,

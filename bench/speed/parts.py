@@ -27,14 +27,20 @@ class Plan:
         return resolve(self.model or usual)
 
     def task(self, name: str, usual_records: int) -> Task:
-        records = self.records or usual_records
-        # A receipt has about seven times the tokens of the other records.
-        return load_task(name, max(1, records // 4) if name == "receipts" else records)
+        return load_task(name, self.records or usual_records)
 
 
 def against_peers(plan: Plan) -> str:
+    tasks = [plan.task(name, 48) for name in ("weather", "restaurant")]
+    return _race(plan, tasks, REPORTS / "speed.svg" if plan.write else None)
+
+
+def on_long_records(plan: Plan) -> str:
+    return _race(plan, [plan.task("receipts", 12)], None)
+
+
+def _race(plan: Plan, tasks: list[Task], plot: Path | None) -> str:
     model, rates, limits = plan.path(), {}, []
-    tasks = [plan.task(name, 48) for name in ("weather", "restaurant", "receipts")]
     for task in tasks:
         run = ours.extract(model, task)
         reading = ours.read_as_prompts(model, task, run.values)
@@ -42,8 +48,9 @@ def against_peers(plan: Plan) -> str:
         shares = _share(run.stats.constraint_seconds, run), _share(run.stats.task_seconds, run)
         times = f"{run.seconds:.1f} s", f"{reading:.1f} s", f"{run.seconds / reading:.2f}"
         limits.append([task.name, *times, *shares])
-    if plan.write:
-        plot_rates(rates, ("edgegram", *PEERS), REPORTS / "speed.svg")
+        notice(f"{task.name}: {rates[task.name]}, {limits[-1][1:]}")
+    if plot:
+        plot_rates(rates, ("edgegram", *PEERS), plot)
     header = "task", "edgegram", "read as prompts", "ratio", "constraint time", "task time"
     return f"{_rate_table(tasks, rates)}\n\n{table(header, limits)}"
 

@@ -31,7 +31,7 @@ class Cursor:
         self._model = model
         self._guide = guide
         self._emit = emit
-        self._scratch = model.vocab.new_mask()
+        self._scratch = model.scratch_mask
         # The last token's text while it may still merge with forced text.
         self._open_piece = b""
 

@@ -60,6 +60,8 @@ class Model:
         template = self.weights.metadata("tokenizer.chat_template")
         self.chat = Chat(template, self.tokenizer, self.weights.eos, path.name)
         self.end_tokens = frozenset(map(int, self.vocab.end_tokens))
+        # Only the loop's thread uses these.
+        self.scratch_mask = self.vocab.new_mask()
         self.scratch = np.empty(len(self.vocab), np.float32)
         self.stats.load_seconds = time.perf_counter() - started
 
