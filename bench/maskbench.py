@@ -139,7 +139,7 @@ def speed_table(outcomes: dict[str, list[Outcome]]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--every", type=int, default=1, help="use one schema in N")
-    parser.add_argument("--slow-every", type=int, default=50, help="the same, for slow peers")
+    parser.add_argument("--slow-every", type=int, default=100, help="the same, for slow peers")
     parser.add_argument("--write", action="store_true")
     options = parser.parse_args()
     if options.write and options.every != 1:
