@@ -12,6 +12,7 @@ from edgegram.runtime.stats import Stats
 
 USUAL_MODEL = "smollm2-360m"
 PEERS = ("llama-cpp-python, grammar", "llama-cpp-python, no grammar", "llama-server")
+SHORT_TASKS = ("weather", "restaurant")
 _NO_PREFIX = Techniques(prefix_reuse=False, disk_cache=False)
 _MB = 10**6
 
@@ -21,6 +22,7 @@ class Plan:
     model: str | None
     records: int | None
     thin: int
+    only: str | None
     write: bool
 
     def path(self, usual: str = USUAL_MODEL) -> Path:
@@ -29,9 +31,12 @@ class Plan:
     def task(self, name: str, usual_records: int) -> Task:
         return load_task(name, self.records or usual_records)
 
+    def short_tasks(self, usual_records: int) -> list[Task]:
+        return [self.task(name, usual_records) for name in SHORT_TASKS if self.only in (None, name)]
+
 
 def against_peers(plan: Plan) -> str:
-    tasks = [plan.task(name, 48) for name in ("weather", "restaurant")]
+    tasks = plan.short_tasks(48)
     return _race(plan, tasks, REPORTS / "speed.svg" if plan.write else None)
 
 
@@ -57,7 +62,7 @@ def _race(plan: Plan, tasks: list[Task], plot: Path | None) -> str:
 
 def with_the_large_model(plan: Plan) -> str:
     model = plan.path("smollm2-1.7b")
-    tasks = [plan.task(name, 16) for name in ("weather", "restaurant")]
+    tasks = plan.short_tasks(16)
     rates = {t.name: [ours.extract(model, t).rate, *_peer_rates(plan, model, t)] for t in tasks}
     return _rate_table(tasks, rates)
 
@@ -134,7 +139,7 @@ def memory(plan: Plan) -> str:
 
 def agreement(plan: Plan) -> str:
     model, plain, rows = plan.path(), Techniques(speculation=False), []
-    for task in (plan.task(name, 100) for name in ("weather", "restaurant")):
+    for task in plan.short_tasks(100):
         few = replace(task, records=task.records[: max(1, len(task.records) // 10)])
         expected = ours.extract(model, task, plain, batch=1).values
         runs = [
