@@ -1,6 +1,6 @@
 """Extraction and tool-call accuracy on held-out rows, against llama-cpp-python.
 
-    python -m bench.accuracy [extraction] [tools] [models]
+    python -m bench.accuracy [extraction] [tools] [models] [prompts]
 
 Writes its tables to docs/benchmarks/accuracy.md. Predictions are kept, so a stopped run goes on
 where it was; ours are made again whenever a file in edgegram/tasks changes.
@@ -22,6 +22,7 @@ from bench.accuracy_data import held_out, stored
 from bench.accuracy_peer import peer_predictions, schema_of_tools
 from bench.common import REPORTS, ROOT, Task, notice, table, write_section
 from edgegram.models import resolve
+from edgegram.runtime.engine import Engine
 
 ROWS = {"weather": 50, "restaurant": 50, "receipts": 20}
 TOOL_ROWS, UNCONSTRAINED_ROWS = 49, 21  # The seven tools take turns.
@@ -118,6 +119,19 @@ def models(names: list[str], scale: float) -> str:
     return table(["model", *header], rows)
 
 
+def prompts(model: Path) -> str:
+    """The tokens that come before a record's text."""
+    engine, rows = Engine(model), []
+    for name in ROWS:
+        for with_examples in (False, True):
+            task = held_out(name, with_examples, 0)
+            ours = edgegram.Extractor(task.schema, model=engine, examples=task.examples).prefix
+            peers = engine.chat.prefix(task.peer_messages(""))
+            rows.append([name, len(task.examples), len(ours), len(peers)])
+    engine.close()
+    return table(["task", "examples", "tokens", "peer's tokens"], rows)
+
+
 def _outputs(task: Task) -> list[Any]:
     return [record["output"] for record in task.records]
 
@@ -149,7 +163,9 @@ def _code_version() -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help="extraction, tools or models; by default all")
+    parser.add_argument(
+        "parts", nargs="*", help="extraction, tools, models or prompts; by default all"
+    )
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the number of rows")
     parser.add_argument("--models", nargs="+", default=MODELS, help="names or GGUF files")
     options = parser.parse_args()
@@ -157,6 +173,7 @@ def main() -> None:
         "extraction": lambda: extraction(resolve("smollm2-360m"), options.scale),
         "tools": lambda: tools(resolve("smollm2-360m"), options.scale),
         "models": lambda: models(options.models, options.scale),
+        "prompts": lambda: prompts(resolve("smollm2-360m")),
     }
     if unknown := set(options.parts) - parts.keys():
         parser.error(f"no part is named {unknown.pop()!r}")

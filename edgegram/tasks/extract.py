@@ -73,7 +73,10 @@ class Extractor(Task):
         for number, row in enumerate(rows, 1):
             if problem := reader.mismatch(row["output"]):
                 raise UsageError(f"example {number} does not match the schema: {problem}")
-        shown = [(row["input"], shown_in_example(reader.fields, **row)) for row in rows]
+        shown = [
+            (row["input"], shown_in_example(reader.fields, row["input"], row["output"]))
+            for row in rows
+        ]
         root = reader.fields.at(()).outline
         self._conversation = prompts.extraction(root, instruction or "", shown)
 
@@ -88,26 +91,22 @@ class Extractor(Task):
         most, least = self._sampling.max_tokens, self._reader.shortest(engine)
         if most is not None and most < least:
             raise too_few_tokens(most, least)
+        self._fixed_tokens = len(self._prompt(engine, ""))
         return engine.chat.prefix(self._conversation.about(""))
 
     def _answer(self, engine: Engine, text: str, sampling: Sampling) -> Job[Result]:
-        prompt = None
-        if len(text) < _MOST_CHARACTERS_PER_TOKEN * engine.context_size:
-            prompt = self._prompt(engine, text)
         least = self._reader.shortest(engine)
-        wanted = min(least + _ANSWER_TOKENS, sampling.max_tokens or engine.context_size)
-        fits = prompt is not None and len(prompt) + wanted <= engine.context_size
-        if not fits:
-            fixed = len(self._prompt(engine, ""))
-            room = engine.context_size - fixed - least
-            # In a small context, the text and its answer get half of what is left each.
-            share = max(room // 2, room + least - wanted)
-            fits = prompt is not None and len(prompt) - fixed <= max(share, _FEWEST_CHUNK_TOKENS)
-        if prompt is not None and fits:
+        room = engine.context_size - self._fixed_tokens - least
+        spare = min(_ANSWER_TOKENS, (sampling.max_tokens or engine.context_size) - least)
+        # In a small context, the text and its answer get half of the room each.
+        share = max(room // 2, room - spare)
+        is_huge = len(text) > _MOST_CHARACTERS_PER_TOKEN * engine.context_size
+        prompt = [] if is_huge else self._prompt(engine, text)
+        if prompt and len(prompt) - self._fixed_tokens <= max(share, _FEWEST_CHUNK_TOKENS):
             reading = yield from self._reader.read(engine, prompt, b"", Source(text), sampling)
             prompt_tokens = len(prompt)
         elif share < _FEWEST_CHUNK_TOKENS:
-            raise too_long(engine, len(prompt or ()) or fixed, least)
+            raise too_long(engine, len(prompt) or self._fixed_tokens, least)
         else:
             size = min(share, _MOST_CHUNK_TOKENS)
             reading, prompt_tokens = yield from self._read_chunks(engine, text, size, sampling)

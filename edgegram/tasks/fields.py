@@ -43,6 +43,8 @@ _WRITTEN_WORDS = _words(
     conclusion suggestion suggestions recommendation recommendations advice reply slug normalized
     normalised corrected inferred takeaway takeaways {_LANGUAGES}"""
 )
+# Unless it ends in one of these, as `category_id` and `reply_to` do.
+_FACT_HEADS = _words("id code number date time url email address to by")
 # A text may or may not spell out a field that has one of these as its whole name.
 _EITHER_NAMES = _words(
     """title headline subject description abstract type kind class label labels tag tags keywords
@@ -52,8 +54,9 @@ _EITHER_NAMES = _words(
     stars confidence team queue spam urgent toxic relevant positive negative complaint"""
 )
 _ASKS_TO_WRITE = re.compile(
-    r"\b(summar|translat|paraphras|rephras|rewrit|classif|categori[sz]|explain|infer|invent"
-    r"|generate|guess|convert|normali[sz]|own words|(one|single|short|few|two)[- ](sentence|word)"
+    r"\b(summar|translat|paraphras|rephras|rewrit|classif|categori[sz]|explain|inferred"
+    r"|(infer|invent|generate|guess|convert)\b|normali[sz]|own words"
+    r"|(one|single|short|few|two)[- ](sentence|word)"
     rf"|in(to)? ({'|'.join(_LANGUAGES.split())}))",
     re.IGNORECASE,
 )
@@ -63,6 +66,8 @@ _WHOLES = _words("address email url link path message text line quote title subj
 _NAME_PARTS = _words("name surname full first middle last given family")
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W_][^\W_A-Z]*")
 _MOST_REMEMBERED = 4096
+# Shares of the examples' values that are in their texts. A rating can be there by chance.
+_HALF, _MOST, _NEARLY_ALL = 0.5, 0.75, 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,20 +195,15 @@ class Fields:
             if is_plain and "string" in outline.types:
                 strings = self._origin_of_strings(path, named)
             elif spelt is not None:
-                strings = Origin.WRITTEN if spelt < 0.5 and outline.options else Origin.FREE
-            share = self._share_in_text(path, of_numbers=True)
-            numbers = ungrounded if share is None else Origin.FREE
-            if share is not None and share < 0.5:
-                numbers = Origin.WRITTEN
-            elif share is not None and share >= 0.9 and self._ground is not False:
-                numbers = Origin.COPIED
+                strings = Origin.WRITTEN if spelt < _HALF and outline.options else Origin.FREE
+            numbers = self._origin_of_numbers(path) or ungrounded
         lengths = _lengths(outline) if is_plain else None
         kind = kind_named(name_words(path)) if lengths == (0, math.inf) else None
         seen = tuple(self._strings.get(column(path), ()))
         if kind and not all(map(kind.fullmatch, seen)):
             kind = None
         return Field(
-            path, outline, mark, strings, numbers, lengths, (spelt or 0) >= 0.75, kind, seen
+            path, outline, mark, strings, numbers, lengths, (spelt or 0) >= _MOST, kind, seen
         )
 
     def _origin_of_strings(self, path: Path, named: Origin) -> Origin:
@@ -211,14 +211,22 @@ class Fields:
             return Origin.COPIED
         origin = named
         if (share := self._share_in_text(path, of_numbers=False)) is not None:
-            origin = Origin.WRITTEN if share < 0.5 else Origin.EITHER
-            if share >= 0.75 and named is not Origin.WRITTEN:
+            origin = Origin.WRITTEN if share < _HALF else Origin.EITHER
+            if share >= _MOST and named is not Origin.WRITTEN:
                 origin = Origin.COPIED
         elif named is Origin.PRESUMED and self._is_told_to_write:
             origin = Origin.EITHER
         if self._ground is None:
             return origin
         return Origin.WRITTEN if origin in (Origin.WRITTEN, Origin.EITHER) else Origin.FREE
+
+    def _origin_of_numbers(self, path: Path) -> Origin | None:
+        share = self._share_in_text(path, of_numbers=True)
+        if share is None:
+            return None
+        if share >= _NEARLY_ALL and self._ground is not False:
+            return Origin.COPIED
+        return Origin.WRITTEN if share < _HALF else Origin.FREE
 
     def _share_in_text(self, path: Path, of_numbers: bool) -> float | None:
         found = self._in_text.get((column(path), of_numbers))
@@ -233,7 +241,7 @@ def is_form(fields: Fields) -> bool:
     return is_simple and root.types == {"object"} and bool(root.keys)
 
 
-def shown_in_example(fields: Fields, input: str, output: Any) -> Any:
+def shown_in_example(fields: Fields, text: str, output: Any) -> Any:
     """An example's output as the model will be asked: what may be absent, in the text's order."""
     if not is_form(fields):
         return output
@@ -241,7 +249,7 @@ def shown_in_example(fields: Fields, input: str, output: Any) -> Any:
     def place(key: str) -> int:
         is_movable = not fields.at((key,)).is_judged and fields.may_be_absent(key)
         values = [value for _, value in leaves(output[key])] if is_movable else []
-        return input.lower().find(str(values[0]).lower()) % (len(input) + 1) if values else -1
+        return text.lower().find(str(values[0]).lower()) % (len(text) + 1) if values else -1
 
     keys = [key for key in fields.at(()).outline.keys if key in output]
     shown = (key for key in keys if output[key] is not None or fields.at((key,)).is_judged)
@@ -264,19 +272,16 @@ def _origin_by_name(path: Path, outline: Outline, parent: Field | None) -> Origi
         description += " " + parent.outline.description
     if _ASKS_TO_COPY.search(description):
         return Origin.COPIED
-    if not _WRITTEN_WORDS.isdisjoint(words) or _ASKS_TO_WRITE.search(description):
+    is_named_so = not _WRITTEN_WORDS.isdisjoint(words) and words[-1] not in _FACT_HEADS
+    if is_named_so or _ASKS_TO_WRITE.search(description):
         return Origin.WRITTEN
-    return (
-        Origin.EITHER
-        if not words or " ".join(words).removeprefix("is ") in _EITHER_NAMES
-        else Origin.PRESUMED
-    )
+    is_open = not words or " ".join(words).removeprefix("is ") in _EITHER_NAMES
+    return Origin.EITHER if is_open else Origin.PRESUMED
 
 
 def _lengths(outline: Outline) -> tuple[int, float] | None:
     bounded = [part for part in outline.parts if "minLength" in part or "maxLength" in part]
     if outline.is_entangled or len(bounded) > 1:
         return None
-    return int(outline.first("minLength") or 0), (
-        math.inf if outline.first("maxLength") is None else outline.first("maxLength")
-    )
+    least, most = outline.first("minLength"), outline.first("maxLength")
+    return int(least or 0), math.inf if most is None else most

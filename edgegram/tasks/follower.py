@@ -109,10 +109,10 @@ class Follower(Guide):
 
 
 def _is_looping(text: bytearray) -> bool:
-    """Whether a string ends in a phrase that it has had twice before. A stop is a better end."""
-    return (text[-1] in b".!?,;" and text.count(text[-_LOOP_BYTES:]) > 2) or (
-        text.count(text[-4 * _LOOP_BYTES :]) > 2
-    )
+    """Whether a string ends in a phrase that it has had twice before."""
+    # A loop is caught sooner where punctuation gives the string a natural end.
+    length = _LOOP_BYTES if text[-1] in b".!?,;" else 4 * _LOOP_BYTES
+    return text.count(text[-length:]) > 2
 
 
 @lru_cache(maxsize=4)

@@ -64,7 +64,7 @@ def allow(
             if _may_close(may_end, cursor):
                 # What follows the quote is for the schema's matcher to judge.
                 node = _child(trie, cursor[NODE], QUOTE)
-                end = node and node + NODE_SIZE
+                node, end = _eldest_twin(trie, cursor[NODE], node), node and node + NODE_SIZE
                 while node != end:
                     for inner in range(node, end, NODE_SIZE):
                         _add(trie[inner + ENTRY] >> 8, CLOSING, logits, log_total, masks, shares)
@@ -72,11 +72,8 @@ def allow(
             for spelling in _choices(spellings, cursor):
                 node = _child(trie, cursor[NODE], _next_byte(spellings, cursor, spelling))
                 if node != NO_NODE and depth < len(stack) - 1:
-                    # Tokens that are spelt alike have neighbouring nodes.
-                    twin, eldest = node, trie[cursor[NODE] + CHILDREN]
-                    while twin >= eldest and (trie[twin] ^ trie[node]) & 0xFF == 0:
+                    for twin in range(_eldest_twin(trie, cursor[NODE], node), node + 1, NODE_SIZE):
                         _add(trie[twin + ENTRY] >> 8, GOING_ON, logits, log_total, masks, shares)
-                        twin -= NODE_SIZE
                     _step(spellings, cursor, spelling, stack[depth])
                     stack[depth, NODE] = node
                     depth += 1
@@ -132,6 +129,14 @@ def _child(trie: np.ndarray, node: int, byte: int) -> int:
             high = middle
     child = first + (low - 1) * NODE_SIZE
     return child if low and trie[child + ENTRY] & 0xFF == byte else NO_NODE
+
+
+@device
+def _eldest_twin(trie: np.ndarray, parent: int, node: int) -> int:
+    """Tokens that are spelt alike have neighbouring nodes. This is the first of `node`'s."""
+    while node > trie[parent + CHILDREN] and (trie[node - NODE_SIZE] ^ trie[node]) & 0xFF == 0:
+        node -= NODE_SIZE
+    return node
 
 
 @device

@@ -18,6 +18,8 @@ def field(shorthand, *path, ground=None, examples=(), instruction=""):
         ("french", Origin.WRITTEN),
         ("x: the text translated", Origin.WRITTEN),
         ("category: as printed", Origin.COPIED),
+        ("category_id", Origin.PRESUMED),
+        ("x: its inventory number", Origin.PRESUMED),
         ("title", Origin.EITHER),
         ("job_title", Origin.PRESUMED),
         ("x a|b", Origin.FREE),
