@@ -139,10 +139,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--model", default="smollm2-135m")
-    parser.add_argument("--requests", type=int, default=140)
+    parser.add_argument("--requests", type=int, default=60)
     parser.add_argument("--warm-up", type=int, default=20)
-    parser.add_argument("--soak", type=int, default=720, help="requests in the memory part")
-    parser.add_argument("--slots", type=int, nargs="*", default=[16], help="for llama-server")
+    parser.add_argument("--soak", type=int, default=300, help="requests in the memory part")
+    parser.add_argument("--slots", type=int, nargs="*", default=[8], help="for llama-server")
     parser.add_argument("--write", action="store_true", help=f"update {PAGE.name}")
     options = parser.parse_args()
 

@@ -2,23 +2,28 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
-from edgegram.errors import RecordError
+from edgegram.errors import EdgegramError, RecordError
 from edgegram.runtime.engine import Engine
+from edgegram.runtime.options import Sampling
 from edgegram.runtime.requests import Generate, Job, single
 from edgegram.server.compiler import Compiler
-from edgegram.server.constraints import Shape
+from edgegram.server.constraints import Recipe, Shape
+from edgegram.server.errors import ApiError
 from edgegram.server.messages import with_instruction
 from edgegram.server.parameters import Completion, Extraction
 from edgegram.server.replies import Answer
 from edgegram.tasks.call import ToolCaller
 from edgegram.tasks.call_format import call_format, history
+from edgegram.tasks.extract import Extractor
 from edgegram.tasks.result import Result
 
 OnPiece = Callable[[str], Awaitable[None]]
 # Past this many characters for each token of context, a prompt is refused without tokenizing it.
 _MOST_CHARACTERS_PER_TOKEN = 32
+_WARM_UP_TOKENS = 24
 
 
 class Answerer:
@@ -30,9 +35,12 @@ class Answerer:
         self._call_format = call_format(engine, parallel=False)
 
     async def warm_up(self) -> None:
-        """Pay for the template and the fork server before the first request does."""
-        self._engine.chat.render([{"role": "user", "content": ""}])
+        """Load the template, the fork server and every kernel before a request waits for them."""
         await self.compiler.start()
+        grounded = Recipe.of("schema", Extractor, schema="word!", ground=True)
+        # With a tiny --ctx this may not fit, and the server is still of use.
+        with suppress(EdgegramError, ApiError):
+            await self.extract(Extraction("a b", grounded, Sampling(max_tokens=_WARM_UP_TOKENS)))
 
     async def extract(self, request: Extraction) -> Result:
         extractor = await self.compiler.get(request.extractor)

@@ -14,6 +14,8 @@ from edgegram.runtime.engine import Engine
 from edgegram.tasks.call import ToolCaller
 from edgegram.tasks.extract import Extractor
 from edgegram.tasks.generate import schema_instruction
+from edgegram.tasks.outline import Outline
+from edgegram.tasks.prompts import field_lines
 
 
 class Shape:
@@ -57,7 +59,16 @@ def from_gbnf(text: str) -> Shape:
 
 def from_schema(schema: Any, description: str = "") -> Shape:
     grammar = Grammar.from_schema(schema, narrow=True)
-    return Shape(grammar, "\n\n".join(filter(None, [description, schema_instruction(grammar)])))
+    return Shape(grammar, "\n\n".join(filter(None, [description, _describe(grammar)])))
+
+
+def _describe(grammar: Grammar) -> str:
+    """A list of fields where that says it all: every request's attention pays for this text."""
+    outline = Outline.of(grammar.schema)
+    if not outline.keys or outline.has("anyOf", "oneOf"):
+        return schema_instruction(grammar)
+    lines = [outline.description, "Answer with JSON that has these fields:", *field_lines(outline)]
+    return "\n".join(filter(None, lines))
 
 
 def any_object() -> Shape:
