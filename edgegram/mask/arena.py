@@ -78,7 +78,7 @@ class Arena:
 
     @classmethod
     def blank(cls, program: Table, vocabulary: Vocabulary, heap_words: int) -> "Arena":
-        buckets = 1 << (heap_words // 400).bit_length()
+        buckets = 1 << (heap_words // 200).bit_length()
         top = len(program) + buckets + 256
         memory = np.empty(top + spare_words(vocabulary, heap_words), np.int32)
         memory[: len(program)] = program
@@ -114,6 +114,13 @@ class Arena:
 
     def call(self, action: int, state: int, buffer: Table) -> int:
         return self.run(self.address, action, state, len(buffer), buffer.ctypes.data)
+
+    def feed(self, state: int, data: bytes) -> tuple[int, int]:
+        """How many leading bytes are allowed, and the state after them."""
+        packed = np.frombuffer(data + bytes(3), np.uint8)
+        return divmod(
+            self.run(self.address, at.FEED_BYTES, state, len(data), packed.ctypes.data), 1 << 32
+        )
 
     def moves(self, state: int) -> list[list[int]]:
         """The state's moves, as rows of `layout.MOVE_*`."""

@@ -12,6 +12,7 @@ from edgegram.mask.vocabulary import Vocabulary
 # 24 MB: address space that is touched only as it fills, and small enough for malloc to recycle.
 HEAP_WORDS = 6 << 20
 _MOST_HEAP_WORDS = 192 << 20
+_HUGE_PAGE_WORDS = 1 << 19
 
 
 class CompiledGrammar:
@@ -52,8 +53,12 @@ class CompiledGrammar:
 def _mapped_arena(image: Image, vocabulary: Vocabulary, heap_words: int) -> Arena | None:
     if image.description.get("vocabulary") != vocabulary.digest or heap_words > HEAP_WORDS:
         return None
-    memory = image.map(spare_words(vocabulary, heap_words))
-    return None if memory is None else Arena(memory, vocabulary, heap_words)
+    memory = image.map(spare_words(vocabulary, heap_words) + _HUGE_PAGE_WORDS)
+    if memory is None:
+        return None
+    # The heap goes on in a huge page of its own: a fault for each small one costs more than a miss.
+    memory[at.TOP] += -(memory.ctypes.data // 4 + int(memory[at.TOP])) % _HUGE_PAGE_WORDS
+    return Arena(memory, vocabulary, heap_words)
 
 
 def _blank_arena(program: Table, vocabulary: Vocabulary, heap_words: int) -> Arena:

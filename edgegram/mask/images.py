@@ -12,6 +12,7 @@ import mmap
 import os
 import struct
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -86,7 +87,10 @@ class Image:
 
 
 def _map_with_room(file: IO[bytes], offset: int, size: int, room: int) -> Table:
-    table = np.frombuffer(mmap.mmap(-1, room, access=mmap.ACCESS_COPY), np.int32)
+    blank = mmap.mmap(-1, room, access=mmap.ACCESS_COPY)
+    with suppress(AttributeError, OSError):  # Only Linux has huge pages, and not always.
+        blank.madvise(mmap.MADV_HUGEPAGE)
+    table = np.frombuffer(blank, np.int32)
     if os.name != "posix":
         file.seek(offset)
         table[: size // 4] = np.frombuffer(file.read(size), np.int32)

@@ -166,9 +166,7 @@ class Matcher:
         return len(data)
 
     def _feed_piece(self, piece: bytes) -> int:
-        packed = np.frombuffer(piece + bytes(3), np.uint8)
-        answer = self._retry(lambda: self._call(at.FEED_BYTES, len(piece), packed.ctypes.data))
-        taken, self._state = divmod(answer, 1 << 32)
+        taken, self._state = self._retry(lambda: self._arena.feed(self._state, piece))
         return taken
 
     def _endings(self) -> Endings:

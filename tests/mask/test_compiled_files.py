@@ -85,6 +85,14 @@ def test_a_precompiled_file_needs_no_more_work(grammar, tmp_path):
     assert (len(compiled._arena.used), loaded.schema) == (size, SCHEMA)
 
 
+def test_keys_in_any_order_compile_small(tmp_path):
+    wide, path = Grammar.from_schema(SCHEMA), tmp_path / "wide.egc"
+    report = precompile(wide, VOCABULARY, path)
+    assert not report.complete and report.size < 2_000_000
+    loaded = load_grammar(path).compile(VOCABULARY, cache=False)
+    assert masks(loaded) == masks(wide.compile(VOCABULARY, cache=False))
+
+
 def test_another_vocabulary_rebuilds_from_the_source(grammar, tmp_path):
     precompile(grammar, VOCABULARY, tmp_path / "name.egc")
     other = vocabulary_of(["Ad", "nam"])
