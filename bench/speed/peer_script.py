@@ -8,13 +8,14 @@ from llama_cpp import Llama
 
 # Several times the longest right answer. It only keeps a loop from counting against a peer.
 MOST_TOKENS = 200
+CONTEXT = 3072  # Two example receipts, a long record and its answer.
 
 
 def load(model: str, threads: int) -> Any:
     # Flash attention is off by default here, and faster when on.
     return Llama(
         model,
-        n_ctx=2048,
+        n_ctx=CONTEXT,
         n_threads=threads,
         n_threads_batch=threads,
         flash_attn=True,

@@ -14,11 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from bench.common import Task
-from bench.speed.peer_script import MOST_TOKENS, complete, load
+from bench.speed.peer_script import CONTEXT, MOST_TOKENS, complete, load
 from edgegram.runtime.hardware import usable_threads
 
 SERVER_SLOTS = 8
-_SLOT_CONTEXT = 1536
 _PATIENCE = 600
 
 
@@ -49,7 +48,7 @@ def llama_server(program: str, model: Path, task: Task) -> float:
         command = [
             *(program, "--model", model, "--host", "127.0.0.1", "--port", port),
             *("--threads", usable_threads(), "--parallel", SERVER_SLOTS),
-            *("--ctx-size", SERVER_SLOTS * _SLOT_CONTEXT, "--slot-save-path", folder),
+            *("--ctx-size", SERVER_SLOTS * CONTEXT, "--slot-save-path", folder),
         ]
         quiet = subprocess.DEVNULL
         with subprocess.Popen(list(map(str, command)), stdout=quiet, stderr=quiet) as process:
