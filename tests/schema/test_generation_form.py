@@ -2,6 +2,7 @@
 
 import pytest
 
+from bench.walks import small_vocabulary
 from edgegram.grammar.grammar import Grammar
 
 NUMBER = {"type": "integer"}
@@ -82,3 +83,16 @@ def test_spaced():
     grammar = Grammar.from_schema(schema, narrow=True, spaced=True)
     assert grammar.matches('[{"b": 1, "a": 2}, {}]')
     assert not grammar.matches('[{"b":1}]')
+
+
+@pytest.mark.parametrize("narrow", [False, True])
+def test_an_ending_is_found_inside_a_key_of_fixed_length(narrow):
+    schema = {
+        "patternProperties": {"^[a-f0-9]{24}$": {**PAIR, "required": ["b", "a"]}},
+        "additionalProperties": False,
+    }
+    vocabulary = small_vocabulary()
+    matcher = Grammar.from_schema(schema, narrow=narrow).compile(vocabulary, cache=False).matcher()
+    matcher.accept_bytes(b'{"4e5d')
+    ending = b"".join(map(vocabulary.token_bytes, matcher.ending()))
+    assert len(ending) == 20 + len('":{"b":0,"a":0}}')

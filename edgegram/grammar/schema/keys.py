@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
+from edgegram.errors import GrammarError
 from edgegram.grammar import dfa
 from edgegram.grammar.ir import ANY_TEXT, REJECT, CharDfa, Text
 from edgegram.grammar.lengths import bounded_text, text_dfa
@@ -14,6 +16,8 @@ from edgegram.grammar.schema.formula import NO_VALUE, Node
 from edgegram.grammar.schema.limits import Gaps
 from edgegram.grammar.schema.shapes import ANY_STRING, Constants, KeyRule, Strings, lower
 from edgegram.grammar.schema.solver import Solver
+
+_MOST_COUNTED = 2500  # states and characters
 
 
 class KeyClass(NamedTuple):
@@ -75,6 +79,13 @@ def classify_keys(
         value = NO_VALUE if len(automata) - 1 in inside else solver.formulas.all_of(values)
         needs = frozenset(index for index in range(len(needed)) if len(rules) + index in inside)
         classes.append(KeyClass(value, needs))
+    if (least or most is not None) and sum(found.value is not NO_VALUE for found in classes) > 1:
+        # The search for an ending aims at the cheapest class that the automaton can reach, and
+        # is lost if the bounds rule that class out. An automaton that counts hides nothing.
+        counted = least if most is None else most
+        if len(product.edges) + counted <= _MOST_COUNTED:
+            with suppress(GrammarError):
+                product, least, most = dfa.restrict_length(product, least, most), 0, None
     return KeyClasses(product, least, most, tuple(classes), tuple(named))
 
 
