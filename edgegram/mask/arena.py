@@ -112,6 +112,11 @@ class Arena:
     def items(self, state: int) -> list[int]:
         return self.fields(state)[at.STATE_ITEMS :]
 
+    def cursor(self, item: int) -> int:
+        """The item's cursor, or 0 if it is not inside a string."""
+        data = self.words[item + at.ITEM_DATA]
+        return data if data and self.kind(data) == at.CURSOR else 0
+
     def call(self, action: int, state: int, buffer: Table) -> int:
         return self.run(self.address, action, state, len(buffer), buffer.ctypes.data)
 

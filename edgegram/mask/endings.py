@@ -2,6 +2,7 @@
 
 import heapq
 import weakref
+from collections.abc import Hashable
 from itertools import count
 from math import inf
 from typing import NamedTuple
@@ -65,6 +66,7 @@ class Endings:
     def _search(self, start: int) -> None:
         """Best first by distance; among equals the newest, so that it runs straight ahead."""
         came_from = {start: (0, _NO_BYTE, at.NO_TOKEN)}
+        visited = {self._without_key_text(start)}
         newest_first = count(0, -1)
         queue = [(self._distances.of_state(start), 0, start)]
         untried: dict[int, list[tuple[int, int, int]]] = {}
@@ -85,13 +87,26 @@ class Endings:
             # The first move that gets closer is taken; the others wait in case it leads astray.
             while untried[state]:
                 byte, token, after = untried[state].pop()
-                if after not in came_from:
+                if (place := self._without_key_text(after)) not in visited:
+                    visited.add(place)
                     came_from[after] = state, byte, token
                     onward = self._distances.of_state(after)
                     heapq.heappush(queue, (onward, next(newest_first), after))
                     if onward < distance:
                         break
         raise RecordError("the shortest ending that the grammar allows is too long to write")
+
+    def _without_key_text(self, state: int) -> Hashable:
+        """Ever longer keys are all new states: told apart, they could hold the search for good."""
+        arena, items = self._arena, []
+        for item in arena.items(state):
+            fields = arena.fields(item)
+            if cursor := arena.cursor(item):
+                inside = arena.fields(cursor)
+                inside[at.KEY_TEXT] = fields[at.ITEM_DATA] = 0
+                fields += inside
+            items.append(tuple(fields))
+        return arena.words[state + at.STATE_FLAGS], frozenset(items)
 
     def _moves(self, state: int) -> list[tuple[int, int, int]]:
         """The state's moves as (byte, token, next state), the most welcome last."""

@@ -7,15 +7,19 @@ from collections.abc import Iterator
 from edgegram.mask import layout as at
 
 _SHORT_ESCAPES = b'"\\\b\f\n\r\t'
-_PARTIAL_BYTES = {at.BETWEEN: 0, at.ESCAPE: 1, at.PAIR_BACKSLASH: 6, at.PAIR_U: 5}
+# The search cannot see where part of a character leads, so it avoids such characters.
+_PENALTY = 1000
+_PARTIAL_BYTES = {at.BETWEEN: 0, at.ESCAPE: 0, at.PAIR_BACKSLASH: 6, at.PAIR_U: 5}
 
 
 def _cheapest_char(low: int, high: int) -> int:
-    """The fewest bytes that spell a character of the range."""
+    """The fewest bytes that spell a character of the range, plus any penalty."""
     if low >= 0x80:
-        return len(chr(low).encode())
+        return _PENALTY + len(chr(low).encode())
     chars = range(low, min(high, 0x7F) + 1)
-    return min(2 if char in _SHORT_ESCAPES else 6 if char < 0x20 else 1 for char in chars)
+    return min(
+        2 if char in _SHORT_ESCAPES else _PENALTY + 6 if char < 0x20 else 1 for char in chars
+    )
 
 
 class StringLengths:
@@ -43,7 +47,7 @@ class StringLengths:
                 yield label, 1 + max(lengths[state], missing + slack)
 
     def partial(self, cursor: int) -> int:
-        """What an unfinished character adds to a length that counts it as a one-byte one."""
+        """What an unfinished character adds. A backslash adds nothing: the escape may be due."""
         phase = self._words[cursor + at.PHASE]
         if phase in _PARTIAL_BYTES:
             return _PARTIAL_BYTES[phase]

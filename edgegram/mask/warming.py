@@ -61,11 +61,6 @@ def warm(arena: Arena, seconds: float) -> Warmed:
     return warmed
 
 
-def _cursor(arena: Arena, item: int) -> int:
-    data = arena.words[item + at.ITEM_DATA]
-    return data if data and arena.kind(data) == at.CURSOR else 0
-
-
 def _may_be_undeclared_key(arena: Arena, cursor: int) -> bool:
     words = arena.words
     return bool(cursor and words[cursor + at.CURSOR_FRAME] and words[cursor + at.DFA_STATE] >= 0)
@@ -73,7 +68,7 @@ def _may_be_undeclared_key(arena: Arena, cursor: int) -> bool:
 
 def _remembers_keys(arena: Arena, item: int) -> bool:
     """Whether states differ by the set of keys seen: there are too many, and few will recur."""
-    cursor = _cursor(arena, item)
+    cursor = arena.cursor(item)
     frame = cursor and arena.words[cursor + at.CURSOR_FRAME]
     is_unordered = bool(frame) and len(arena.fields(frame)) > at.SEEN_BITS
     return is_unordered or _may_be_undeclared_key(arena, cursor)
@@ -82,7 +77,7 @@ def _remembers_keys(arena: Arena, item: int) -> bool:
 def _next_states(arena: Arena, state: int) -> list[int]:
     """In a key whose text is kept, every byte makes a state, so only a few are tried."""
     words = arena.words
-    cursors = [_cursor(arena, item) for item in arena.items(state)]
+    cursors = [arena.cursor(item) for item in arena.items(state)]
     is_between = all(cursor and words[cursor + at.PHASE] == at.BETWEEN for cursor in cursors)
     if not (is_between and any(_may_be_undeclared_key(arena, cursor) for cursor in cursors)):
         return [move[at.MOVE_STATE] for move in arena.moves(state)]
@@ -97,7 +92,7 @@ def _next_states(arena: Arena, state: int) -> list[int]:
 
 def _place(arena: Arena, item: int) -> tuple[int, ...]:
     """Where the item is in the grammar, without its callers, its keys seen and its counts."""
-    node, cursor = arena.words[item + at.ITEM_NODE], _cursor(arena, item)
+    node, cursor = arena.words[item + at.ITEM_NODE], arena.cursor(item)
     if not cursor:
         return (node,)
     first, end, state, count = arena.fields(cursor)[: at.SEEN_SUFFIXES]
@@ -113,5 +108,5 @@ def _is_hex(phase: int) -> bool:
 
 def _is_inside_escape(arena: Arena, state: int) -> bool:
     """There are a million surrogate pairs, and they lead nowhere that plain spellings do not."""
-    cursors = [_cursor(arena, item) for item in arena.items(state)]
+    cursors = [arena.cursor(item) for item in arena.items(state)]
     return any(cursor and _is_hex(arena.words[cursor + at.PHASE]) for cursor in cursors)

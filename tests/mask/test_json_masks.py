@@ -147,6 +147,32 @@ def test_every_length_of_character_against_a_class():
                 assert grammar.matches(text) == (low <= code <= high), text
 
 
+@pytest.mark.parametrize("narrow", [False, True])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"patternProperties": {"^[^\t]+$": {"type": "object", "required": ["abc"]}}},
+        {
+            "patternProperties": {"^[^é]+$": {"const": "a long value"}},
+            "additionalProperties": NUMBER,
+        },
+        {
+            "patternProperties": {"^[^\x01]+$": {"const": "a long value"}},
+            "additionalProperties": NUMBER,
+        },
+        {
+            "patternProperties": {"^[a-z]{0,5}$": NUMBER},
+            "additionalProperties": {"const": "a long value"},
+            "propertyNames": {"minLength": 30},
+        },
+    ],
+)
+def test_an_ending_is_found_when_the_cheapest_key_is_far(awkward, keys, narrow):
+    schema = {"type": "object", **keys}
+    matcher = start(Grammar.from_schema(schema, narrow=narrow), awkward, b'{"a')
+    check_ending(matcher, awkward, schema, b'{"a')
+
+
 def is_string(data):
     try:
         return bool(json.loads(data.decode()).encode() + b".")
