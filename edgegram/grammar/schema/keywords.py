@@ -231,4 +231,4 @@ def _least(place: Place, keyword: str) -> int:
 def _most(place: Place, keyword: str) -> int | None:
     """A bound that no text could reach is no bound."""
     most = _count(place, keyword) if keyword in place.schema else None
-    return most if most is not None and most < MAX_COUNT else None
+    return most if most is not None and most <= MAX_COUNT else None

@@ -10,7 +10,7 @@ MAX_WORK = 150_000  # steps of logic, about ten microseconds each
 MAX_TOTAL_STATES = 150_000  # in all of a schema's patterns, numbers and array graphs
 MAX_ARRAY_STEPS = 20_000  # edges of the graph for `contains` or `uniqueItems`
 MAX_LISTED = 256  # values or keys that are listed one by one
-MAX_COUNT = 2**31 - 2  # lengths and counts; the matcher's counters have 32 bits
+MAX_COUNT = 2**30 - 1  # lengths and counts; a text is smaller than 1 GiB
 
 LENIENT_HINT = "pass --lenient to check it after generation"
 

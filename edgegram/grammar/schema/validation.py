@@ -75,12 +75,15 @@ def _prepared(schema: Any, draft: int, holds_names: bool = False) -> Any:
         return _exact(schema)
     if holds_names:
         return {name: _prepared(each, draft) for name, each in schema.items()}
+    draft = drafts.draft_named(schema.get("$schema"), "#", draft)  # a part may name its own
+    in_force = {"$ref"} if draft <= drafts.DRAFT_7 and "$ref" in schema else drafts.VALIDATING
+    ignored = (drafts.VALIDATING - in_force - drafts.HOLD_NAMED_SCHEMAS) | {"$schema"}
     copy = {
         keyword: _exact(value)
         if keyword in ("const", "enum")
         else _prepared(value, draft, keyword in drafts.HOLD_NAMED_SCHEMAS)
         for keyword, value in schema.items()
-        if keyword != "$schema"
+        if keyword not in ignored
     }
     if copy.get("nullable") is True and isinstance(types := copy.get("type"), str | list):
         copy["type"] = [*([types] if isinstance(types, str) else types), "null"]
