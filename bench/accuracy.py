@@ -105,17 +105,13 @@ def tools(model: Path, scale: float) -> str:
 
 
 def models(names: list[str], scale: float) -> str:
-    tasks = [
-        held_out(name, with_examples, round(count * scale))
-        for name, count in MODEL_ROWS.items()
-        for with_examples in (False, True)
-    ]
+    tasks = [held_out(name, False, round(count * scale)) for name, count in MODEL_ROWS.items()]
     rows = []
     for name in names:
         answers = ([each["value"] for each in our_details(resolve(name), task)] for task in tasks)
         f1s = (scores.field_f1(_outputs(t), got) for t, got in zip(tasks, answers, strict=True))
         rows.append([f"`{Path(name).name.removesuffix('.gguf')}`", *(f"{f1:.0f}" for f1 in f1s)])
-    header = [f"{task.name}, {len(task.examples)} ({len(task.records)} rows)" for task in tasks]
+    header = [f"{task.name} ({len(task.records)} rows)" for task in tasks]
     return table(["model", *header], rows)
 
 
