@@ -17,7 +17,13 @@ from edgegram.paths import cache_folder
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels never allocate, so they need no reference counts, which would dominate small calls.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Bounds checks do need them: they make arrays out of pointers.
+_COUNTS_REFERENCES = bool(numba.config.BOUNDSCHECK)
+_OPTIONS: dict[str, Any] = {
+    "_nrt": _COUNTS_REFERENCES,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
 _log = logging.getLogger("edgegram")
 
@@ -55,8 +61,9 @@ class _ForgivingCache(FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            # Not `load_overload`: that first imports all of Numba's NumPy support, for 0.3 s.
-            loaded = self._load_overload(sig, target_context)
+            # `load_overload` first imports all of Numba's NumPy support, for 0.3 s.
+            load = super().load_overload if _COUNTS_REFERENCES else self._load_overload
+            loaded = load(sig, target_context)
         except Exception:  # Unpickling damaged bytes can raise anything.
             loaded = None
             self._try(self.flush)
