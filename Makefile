@@ -30,7 +30,7 @@ dev: ## Install the test and lint tools too, and get the test model
 		$(BIN)/edgegram models pull smollm2-135m; }
 
 test: dev ## Run the tests; ARGS goes to pytest
-	@echo "Running the tests: about 12 minutes on two cores." >&2
+	@echo "Running the tests: about 10 minutes on two cores." >&2
 	$(BIN)/pytest $(ARGS)
 
 lint: ## Check style and types
@@ -40,7 +40,7 @@ lint: ## Check style and types
 	$(BIN)/mypy
 
 test-bounds: dev ## Run the matcher's tests with Numba's bounds checks on
-	@echo "Compiling and testing with bounds checks: about 4 minutes on two cores." >&2
+	@echo "Compiling and testing with bounds checks: about 2 minutes on two cores." >&2
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/mask
 
 test-install: ## Install from a wheel and from git, outside the checkout, and run the command
@@ -78,11 +78,11 @@ bench-server: bench-tools ## Load the server and llama-server with 32 clients
 	$(BIN)/python -m bench.load --write $(ARGS)
 
 maskbench: bench-tools ## All of MaskBench, against llguidance and llama.cpp
-	@echo "About 8 minutes on two cores. Keep the machine idle." >&2
+	@echo "About 4 minutes on two cores. Keep the machine idle." >&2
 	$(BIN)/python -m bench.maskbench --write $(ARGS)
 
 soundness: bench-tools ## Random walks through the masks of every MaskBench schema
-	@echo "About 15 minutes on two cores." >&2
+	@echo "About 20 minutes on two cores." >&2
 	$(BIN)/python -m bench.soundness $(ARGS)
 
 accuracy: bench-tools ## Score extraction and tool calls against llama-cpp-python
