@@ -96,17 +96,22 @@ def _has_unseen_ending(arena: Words, table: int, state: int, count: int, seen: i
 
 
 @device
-def _note_edge(arena: Words, char: int, low: int, high: int) -> bool:
-    """Whether `char` is in the range; narrows CHAR_LOW..CHAR_HIGH to those with the same answer."""
-    if char < low:
-        arena[at.CHAR_HIGH] = min(arena[at.CHAR_HIGH], low - 1)
+def narrow_alike(arena: Words, value: int, low: int, high: int, lowest: int, highest: int) -> bool:
+    """Whether `value` is in the range; narrows two registers to the values with the same answer."""
+    if value < low:
+        arena[highest] = min(arena[highest], low - 1)
         return False
-    if char > high:
-        arena[at.CHAR_LOW] = max(arena[at.CHAR_LOW], high + 1)
+    if value > high:
+        arena[lowest] = max(arena[lowest], high + 1)
         return False
-    arena[at.CHAR_LOW] = max(arena[at.CHAR_LOW], low)
-    arena[at.CHAR_HIGH] = min(arena[at.CHAR_HIGH], high)
+    arena[lowest] = max(arena[lowest], low)
+    arena[highest] = min(arena[highest], high)
     return True
+
+
+@device
+def _char_in(arena: Words, char: int, low: int, high: int) -> bool:
+    return narrow_alike(arena, char, low, high, at.CHAR_LOW, at.CHAR_HIGH)
 
 
 @device
@@ -115,7 +120,7 @@ def _first_literal_from(arena: Words, first: int, end: int, depth: int, char: in
     while first < end:
         middle = first + (end - first) // (2 * at.LITERAL_SIZE) * at.LITERAL_SIZE
         other = arena[arena[middle + at.CHARS] + depth] if depth < arena[middle + at.LENGTH] else -1
-        _note_edge(arena, char, other, other)
+        _char_in(arena, char, other, other)
         if other < char:
             first = middle + at.LITERAL_SIZE
         else:
@@ -130,7 +135,7 @@ def _dfa_target(arena: Words, table: int, state: int, char: int) -> int:
     end = arena[table + at.DFA] + arena[row + at.END_RANGE]
     while first < end:
         middle = first + (end - first) // (2 * at.RANGE_SIZE) * at.RANGE_SIZE
-        if _note_edge(arena, char, arena[middle + at.RANGE_LOW], arena[middle + at.RANGE_HIGH]):
+        if _char_in(arena, char, arena[middle + at.RANGE_LOW], arena[middle + at.RANGE_HIGH]):
             return arena[middle + at.RANGE_TARGET]
         if char < arena[middle + at.RANGE_LOW]:
             end = middle
@@ -166,7 +171,7 @@ def take_char(arena: Words, table: int, cursor: int, char: int, phase: int) -> i
         sibling, seen = seen, 0
         while sibling:
             other = arena[sibling + at.SEEN_CHAR]
-            if _note_edge(arena, char, other, other):
+            if _char_in(arena, char, other, other):
                 seen = arena[sibling + at.SEEN_CHILD]
             sibling = arena[sibling + at.SEEN_SIBLING] if other < char else 0
         may_be_used_up = seen != 0 and not arena[table + at.ROOMY]

@@ -6,7 +6,7 @@ When all of those act alike, one is taken at once, so that they share the states
 
 from edgegram.mask import layout as at
 from edgegram.mask.jit import device
-from edgegram.mask.kernels.cursors import LAST_CHAR, keeps_text, take_char, takes_any
+from edgegram.mask.kernels.cursors import LAST_CHAR, keeps_text, narrow_alike, take_char, takes_any
 from edgegram.mask.kernels.memory import Words, draft_copy, intern
 
 QUOTE_MARK, BACKSLASH, SLASH, LETTER_U = b'"\\/u'
@@ -23,15 +23,7 @@ _DIGIT_0, _DIGIT_9, _LOWER_A, _LOWER_F, _UPPER_A, _UPPER_F = b"09afAF"
 @device
 def byte_in(arena: Words, byte: int, low: int, high: int) -> bool:
     """Whether `byte` is in the range; narrows BYTE_LOW..BYTE_HIGH to those with the same answer."""
-    if byte < low:
-        arena[at.BYTE_HIGH] = min(arena[at.BYTE_HIGH], low - 1)
-        return False
-    if byte > high:
-        arena[at.BYTE_LOW] = max(arena[at.BYTE_LOW], high + 1)
-        return False
-    arena[at.BYTE_LOW] = max(arena[at.BYTE_LOW], low)
-    arena[at.BYTE_HIGH] = min(arena[at.BYTE_HIGH], high)
-    return True
+    return narrow_alike(arena, byte, low, high, at.BYTE_LOW, at.BYTE_HIGH)
 
 
 @device
