@@ -134,7 +134,6 @@ class Members:
 
     The front end rules out dead ends that counting cannot see:
     - at least one text matches;
-    - `other_supply` is how many keys `others` holds, or `min_count` if it holds more;
     - `others` holds no declared name, unless each of its prefixes has endless completions;
     - with `needs` (up to 30 bits, all to be met before the close) there is no `max_count`,
       and each bit is met by a tail of a label that has endlessly many keys.
@@ -146,7 +145,6 @@ class Members:
     declared: tuple[Member, ...] = ()
     others: Text | None = None
     other_tails: tuple[tuple[Tail, ...], ...] = ()
-    other_supply: int = 0
     min_count: int = 0
     max_count: int | None = None
     needs: int = 0

@@ -174,7 +174,6 @@ class Emitter:
             ),
             others=plan.others,
             other_tails=tuple(map(tails, plan.other_options)),
-            other_supply=plan.supply,
             min_count=shape.least,
             max_count=shape.most,
             needs=(1 << len(shape.needs)) - 1,

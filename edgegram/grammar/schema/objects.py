@@ -34,7 +34,6 @@ class ObjectPlan(NamedTuple):
     declared: dict[str, list[Option]]
     others: Text | None
     other_options: list[list[Option]]
-    supply: int
 
 
 class ObjectPlanner:
@@ -118,7 +117,7 @@ class ObjectPlanner:
             return None
         classes = [keys.classes[label] for label in labels] if others else []
         options = [self._options(shape, found.value, sorted(found.needs)) for found in classes]
-        return ObjectPlan(shape, declared, others, options, supply)
+        return ObjectPlan(shape, declared, others, options)
 
     def _undeclared(self, keys: KeyClasses) -> tuple[list[int], Text | None]:
         labels = [label for label, found in enumerate(keys.classes) if self._possible(found.value)]
