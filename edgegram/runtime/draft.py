@@ -7,19 +7,19 @@ never change the output, only the number of passes.
 
 from bisect import bisect_left
 from collections import Counter, deque
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
 
 from edgegram.runtime.cursor import Cursor
 from edgegram.runtime.model import Model
-from edgegram.runtime.requests import Guide
+from edgegram.runtime.requests import Guide, Hint
 from edgegram.runtime.writer import Writer
 
 _LONGEST_MATCH = 4  # tokens
 _MOST_VOTES = 16
 _RECENT_TOKENS = 512
-_HINT_BYTES = 64
 _NOT_TEXT = b"\0"
 _BY_GUIDE = 0  # Any other kind of evidence is the length of a match.
 
@@ -79,7 +79,9 @@ class Drafter:
         tokens = [*self._recent, *writer.tokens]
         return Corpus(tokens, list(map(self._piece, tokens)))
 
-    def draft(self, writer: Writer, corpus: Corpus, pass_cost: float, most: int) -> Draft:
+    def draft(
+        self, writer: Writer, corpus: Callable[[], Corpus], pass_cost: float, most: int
+    ) -> Draft:
         """Up to `most` tokens that are worth feeding, if a pass costs as much as `pass_cost`."""
         start, matcher = len(writer.tokens), writer.cursor.matcher
         trial = Cursor(
@@ -90,9 +92,10 @@ class Drafter:
             Guide(),
             lambda data, logprob: None,
         )
-        hint = deque(self._model.tokenizer.continuation(writer.guide.draft()[:_HINT_BYTES]))
+        hints = writer.guide.draft()
+        guesses = self._from_corpus(trial, corpus()) if hints is None else _from_guide(trial, hints)
         draft, chance = Draft([], [], []), 1.0
-        while guess := self._guess(trial, corpus, hint):
+        for guess in guesses:
             chance *= self._hit_rate(guess.evidence)
             if chance * pass_cost < 1 - chance or not trial.take(guess.token):
                 break
@@ -119,19 +122,20 @@ class Drafter:
 
     def _hit_rate(self, evidence: tuple[int, int]) -> float:
         kind, agreement = evidence
-        prior = agreement / 4 * (0.8 if kind == _BY_GUIDE else 0.5 + kind / 10)
+        prior = agreement / 4 * (0.97 if kind == _BY_GUIDE else 0.5 + kind / 10)
         return (self._hits[evidence] + 8 * prior) / (self._tries[evidence] + 8)
 
-    def _guess(self, trial: Cursor, corpus: Corpus, hint: deque[int]) -> Guess | None:
+    def _from_corpus(self, trial: Cursor, corpus: Corpus) -> Iterator[Guess]:
+        while guess := self._guess(trial, corpus):
+            yield guess
+
+    def _guess(self, trial: Cursor, corpus: Corpus) -> Guess | None:
         position, matcher = len(trial.tokens), trial.matcher
 
         def allowed(token: int) -> bool:
             is_text = self._piece(token) != _NOT_TEXT
             return is_text and (matcher is None or matcher.allows(token))
 
-        if hint and allowed(hint[0]):
-            return Guess(position, hint.popleft(), (_BY_GUIDE, 4))
-        hint.clear()
         pieces = list(map(self._piece, trial.tokens[-_LONGEST_MATCH:]))
         for length in range(len(pieces), 0, -1):
             votes = Counter(corpus.followers(b"".join(pieces[-length:])))
@@ -141,3 +145,8 @@ class Drafter:
                 agreement = round(4 * count / sum(count for _, count in valid))
                 return Guess(position, token, (length, agreement))
         return None
+
+
+def _from_guide(trial: Cursor, hints: list[Hint]) -> Iterator[Guess]:
+    for token, certainty in hints:
+        yield Guess(len(trial.tokens), token, (_BY_GUIDE, certainty))

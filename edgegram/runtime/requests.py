@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 from edgegram.runtime.options import Sampling
 
@@ -20,6 +20,12 @@ if TYPE_CHECKING:
     from edgegram.mask.matcher import Matcher
 
 Finish = Literal["stop", "budget"]
+
+
+class Hint(NamedTuple):
+    token: int
+    certainty: int
+    """From 1 to 4, in quarters: how likely it is, if those before it are right."""
 
 
 class Guide:
@@ -43,9 +49,9 @@ class Guide:
         """What every continuation starts with. The loop may take only a leading part."""
         return matcher.forced_bytes()
 
-    def draft(self) -> bytes:
-        """A guess at what comes next, to be verified. A wrong guess costs only time."""
-        return b""
+    def draft(self) -> list[Hint] | None:
+        """A guess at what comes next, to be verified. None leaves the guessing to the loop."""
+        return None
 
 
 @dataclass(frozen=True)

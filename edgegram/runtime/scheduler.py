@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from edgegram.errors import RecordError
 from edgegram.runtime import shapes
-from edgegram.runtime.draft import NO_DRAFT, Drafter
+from edgegram.runtime.draft import NO_DRAFT, Corpus, Drafter
 from edgegram.runtime.model import Model
 from edgegram.runtime.sequence import Sequence
 from edgegram.runtime.shapes import Feed
@@ -21,9 +21,10 @@ from edgegram.runtime.writer import Writer
 
 # Waiting a pass for another job to read the same tokens pays from about this many.
 _WORTH_WAITING_FOR = 16
-_LONGEST_DRAFT = 15
+_LONGEST_DRAFT = 31
 # What a pass costs beyond its tokens, in tokens: on a GPU, and the least at which drafts pay.
 _GPU_PASS_COST, _LEAST_PASS_COST = 24.0, 0.4
+_LEAST_CROWDING = 2.0
 # A job with more tokens than this to feed is reading a prompt; one with fewer is writing.
 _MOST_WRITTEN = 16
 
@@ -52,8 +53,6 @@ class Scheduler:
         if not model.can_roll_back:
             return feeds
         room = model.pass_tokens - shapes.size(feeds)
-        if room and model.techniques.speculation:
-            self._add_drafts(feeds, room)
         if model.gpu_layers:
             return feeds
         short = [feed for feed in feeds if feed.sequence in writing]
@@ -97,8 +96,11 @@ class Scheduler:
             if tokens and not 0 <= min(tokens) <= max(tokens) < len(self._model.vocab):
                 sequence.fail(RecordError("the prompt holds a token that the model does not have"))
             elif tokens:
+                sequence.draft = NO_DRAFT
+                if count == sequence.unfed and start + count != len(sequence.prefix):
+                    self._add_draft(sequence, tokens, room - count)
                 feeds.append(Feed(sequence, tokens))
-                room -= count
+                room -= len(tokens)
             if tokens and start + count == len(sequence.prefix):
                 break  # What follows a prefix then rounds the same, whether it was cached or not.
         return feeds
@@ -159,18 +161,29 @@ class Scheduler:
                 self._slots.keep_prefix(sequence.slot, prefix)
             sequence.prefix = []
 
-    def _add_drafts(self, feeds: list[Feed], room: int) -> None:
-        model, started = self._model, time.perf_counter()
-        for sequence, tokens in feeds:
-            task, sequence.draft = sequence.task, NO_DRAFT
-            cost = _GPU_PASS_COST if model.gpu_layers else shapes.pass_cost(task.row, model.width)
-            cost /= len(self.running)  # A pass is saved only if every job in it needs one fewer.
-            is_at_a_choice = len(tokens) == sequence.unfed
-            if isinstance(task, Writer) and is_at_a_choice and cost >= _LEAST_PASS_COST:
+    def _add_draft(self, sequence: Sequence, tokens: list[int], room: int) -> None:
+        model, task, started = self._model, sequence.task, time.perf_counter()
+        if not (isinstance(task, Writer) and model.can_roll_back and model.techniques.speculation):
+            return
+        cost = self._cost_of_a_pass(sequence)
+        if room and cost >= _LEAST_PASS_COST:
+
+            def corpus() -> Corpus:
                 sequence.corpus = sequence.corpus or self.drafter.corpus(task)
-                with sequence.meter.running(), suppress(RecordError):
-                    most = min(room, _LONGEST_DRAFT)
-                    sequence.draft = self.drafter.draft(task, sequence.corpus, cost, most)
-                tokens += sequence.draft.tokens
-                room -= len(sequence.draft.tokens)
+                return sequence.corpus
+
+            with sequence.meter.running(), suppress(RecordError):
+                sequence.draft = self.drafter.draft(task, corpus, cost, min(room, _LONGEST_DRAFT))
+            tokens += sequence.draft.tokens
         model.stats.constraint_seconds += time.perf_counter() - started
+
+    def _cost_of_a_pass(self, sequence: Sequence) -> float:
+        """What is saved, in tokens, if this job needs one pass fewer."""
+        model, cells = self._model, len(sequence.slot.tokens)
+        is_reading = any(other.unfed > _MOST_WRITTEN for other in self.running)
+        if is_reading or (self.waiting and len(self.running) < model.batch):
+            # The pass would run anyway, but all its tokens attend to this job's cells.
+            cost = shapes.crowding_cost(cells - sequence.shared_tokens, cells, model.width)
+            return cost if cost >= _LEAST_CROWDING and not model.gpu_layers else 0.0
+        cost = _GPU_PASS_COST if model.gpu_layers else shapes.pass_cost(cells, model.width)
+        return cost / len(self.running)  # A pass is saved only if every job in it needs one fewer.

@@ -32,6 +32,7 @@ class Sequence:
         self._job = job
         self.prefix = prefix
         """The shared prefix, until it is safely kept."""
+        self.shared_tokens = len(prefix)
         self.persist = persist
         self.meter = Meter(metered)
         # The ticket is never marked as running, so that it can be cancelled at any time.

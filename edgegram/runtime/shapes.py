@@ -80,6 +80,11 @@ def pass_cost(cells: int, width: int) -> float:
     return _PASS_COST * weights / (weights + _UNTILED_COST * cells)
 
 
+def crowding_cost(own: int, cells: int, width: int) -> float:
+    """What a job adds to a tile, in tokens, by `own` of its cells, which the others do not need."""
+    return TILE * max(0, own) / (_WEIGHTS_COST * width + cells)
+
+
 def _untiled_cost(feeds: list[Feed]) -> int:
     return _UNTILED_COST * sum(len(tokens) * len(job.slot.tokens) for job, tokens in feeds)
 

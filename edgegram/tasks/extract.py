@@ -13,6 +13,7 @@ from edgegram.runtime.requests import Job
 from edgegram.tasks import chunks, prompts
 from edgegram.tasks.evaluate import checked_rows
 from edgegram.tasks.fields import shown_in_example
+from edgegram.tasks.naming import name_words
 from edgegram.tasks.reader import Reader, Reading, generation_grammar, too_few_tokens, too_long
 from edgegram.tasks.result import Result
 from edgegram.tasks.schemas import as_list_of, quietly, read_schema
@@ -91,8 +92,17 @@ class Extractor(Task):
         most, least = self._sampling.max_tokens, self._reader.shortest(engine)
         if most is not None and most < least:
             raise too_few_tokens(most, least)
+        self._survey(engine)
         self._fixed_tokens = len(self._prompt(engine, ""))
         return engine.chat.prefix(self._conversation.about(""))
+
+    def _survey(self, engine: Engine) -> None:
+        from edgegram.tasks.survey import likeness_to_comments
+
+        if undecided := self._reader.fields.undecided():
+            asked = [(" ".join(name_words(path)), text) for path, text in undecided.items()]
+            likeness = likeness_to_comments(engine, asked)
+            self._reader.fields.take_survey(dict(zip(undecided, likeness, strict=True)))
 
     def _answer(self, engine: Engine, text: str, sampling: Sampling) -> Job[Result]:
         least = self._reader.shortest(engine)

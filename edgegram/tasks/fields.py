@@ -2,70 +2,40 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
+from collections.abc import Iterator
 from dataclasses import dataclass
-from enum import Enum, auto
 from functools import cached_property, reduce
-from itertools import permutations
+from itertools import islice, permutations
 from typing import Any
 
+from edgegram.tasks import addresses, times
+from edgegram.tasks.habits import Habit, Habits
 from edgegram.tasks.kinds import kind_named
-from edgegram.tasks.mentions import Mentions, topic
+from edgegram.tasks.mentions import Mentions, stems, topic
+from edgegram.tasks.naming import (
+    Origin,
+    asks_to_write,
+    is_surely_a_detail,
+    name_words,
+    origin_by_name,
+    word_set,
+)
 from edgegram.tasks.numbers import find_numbers
 from edgegram.tasks.outline import Outline
 from edgegram.tasks.values import Path, column, comparable, is_number, leaves
 
-
-class Origin(Enum):
-    COPIED = auto()
-    """Always from the record: the user or the examples say so."""
-    PRESUMED = auto()
-    """From the record. If the record seems not to hold it: null, or else free."""
-    EITHER = auto()
-    """From the record, unless that removes most of the model's probability."""
-    FREE = auto()
-    """Not grounded, but a fact of the record, which may be absent."""
-    WRITTEN = auto()
-    """The model's own words or judgement."""
-
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_LANGUAGES = """english french german spanish italian portuguese dutch polish russian ukrainian
-    turkish arabic hindi chinese japanese korean swedish danish norwegian finnish greek czech"""
-# Any of these in a name marks a field that the model writes.
-_WRITTEN_WORDS = _words(
-    f"""summary synopsis gist tldr overview recap paraphrase rewrite rewritten translation
-    translated category categories classification topic topics theme themes sentiment tone mood
-    emotion intent reasoning rationale explanation justification analysis assessment verdict
-    conclusion suggestion suggestions recommendation recommendations advice reply slug normalized
-    normalised corrected inferred takeaway takeaways {_LANGUAGES}"""
+_WHOLES = word_set(
+    "address email url link path message text line quote title subject body sentence"
 )
-# Unless it ends in one of these, as `category_id` and `reply_to` do.
-_FACT_HEADS = _words("id code number date time url email address to by")
-# A text may or may not spell out a field that has one of these as its whole name.
-_EITHER_NAMES = _words(
-    """title headline subject description abstract type kind class label labels tag tags keywords
-    genre language lang status priority severity urgency reason cause answer response question
-    comment comments note notes action purpose opinion thought thoughts definition meaning
-    department industry domain style text content output result steps level rating score
-    stars confidence team queue spam urgent toxic relevant positive negative complaint"""
-)
-_ASKS_TO_WRITE = re.compile(
-    r"\b(summar|translat|paraphras|rephras|rewrit|classif|categori[sz]|explain|inferred"
-    r"|(infer|invent|generate|guess|convert)\b|normali[sz]|own words"
-    r"|(one|single|short|few|two)[- ](sentence|word)"
-    rf"|in(to)? ({'|'.join(_LANGUAGES.split())}))",
-    re.IGNORECASE,
-)
-_ASKS_TO_COPY = re.compile(r"\b(as (print|writt|word|spel|it appear)|verbatim|copied)", re.I)
-# Values that other fields are often parts of, as a city is of an address.
-_WHOLES = _words("address email url link path message text line quote title subject body sentence")
-_NAME_PARTS = _words("name surname full first middle last given family")
-_NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W_][^\W_A-Z]*")
+_NAME_PARTS = word_set("name surname full first middle last given family")
+_OFFER = re.compile(r"\b(?:such as|e\.g\.|for example|for instance|like)", re.IGNORECASE)
+_LIST = re.compile(r"\w+(?:, \w+)*,? or \w+")
+_VAGUE = frozenset(stems("a an the or and of in is"))
 _MOST_REMEMBERED = 4096
+_MOST_ASKED = 64
+# On the survey's scale.
+_COMMENT, _SURELY_COMMENT = 0.6, 0.85
 # Shares of the examples' values that are in their texts. A rating can be there by chance.
 _HALF, _MOST, _NEARLY_ALL = 0.5, 0.75, 0.9
 
@@ -84,8 +54,25 @@ class Field:
     """Whether the examples show that a text which has this field also has its words."""
     kind: re.Pattern[str] | None
     """How its values are spelt, if its name says and no example disagrees."""
-    seen: tuple[str, ...]
-    """Its strings in the examples."""
+    habit: Habit
+
+    @cached_property
+    def label(self) -> frozenset[str]:
+        """The stems of its name, with which a text may introduce its value."""
+        return frozenset(stems(" ".join(name_words(self.path)))) - _VAGUE
+
+    @cached_property
+    def topic(self) -> frozenset[str]:
+        """The stems of its name and description, but not of the values that it offers."""
+        described = _OFFER.split(self.outline.description)[0]
+        return topic(" ".join([*name_words(self.path), described]))
+
+    @cached_property
+    def offered(self) -> frozenset[str]:
+        """The stems of the values that its description lists, alone or after "such as"."""
+        text = self.outline.description
+        is_a_list = _LIST.fullmatch(text) and self.label.isdisjoint(stems(text))
+        return frozenset(stems(text if is_a_list else " ".join(_OFFER.split(text)[1:]))) - _VAGUE
 
     @cached_property
     def column(self) -> Path:
@@ -95,6 +82,19 @@ class Field:
     def head(self) -> str:
         """The last word of its name, which says what sort of thing it is."""
         return "".join(name_words(self.path)[-1:])
+
+    @cached_property
+    def is_postal(self) -> bool:
+        return addresses.is_called_for(name_words(self.path), self.outline.description)
+
+    @cached_property
+    def is_temporal(self) -> bool:
+        return times.is_called_for(name_words(self.path), self.outline.description)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether other fields are often parts of it, as a city is of an address."""
+        return self.head in _WHOLES or self.strings is Origin.EITHER
 
     @cached_property
     def is_name_part(self) -> bool:
@@ -122,12 +122,13 @@ class Fields:
         self, schema: Any, ground: bool | None, examples: list[dict[str, Any]], instruction: str
     ) -> None:
         self._root, self._ground = Outline.of(schema), ground
-        self._is_told_to_write = bool(_ASKS_TO_WRITE.search(instruction))
+        self._is_told_to_write = asks_to_write(instruction)
         self._known: dict[Path, Field] = {}
         self._in_text: defaultdict[tuple[Path, bool], list[bool]] = defaultdict(list)
         self._sharing: set[tuple[Path, Path]] = set()
-        self._strings: defaultdict[Path, list[str]] = defaultdict(list)
+        self.habits = Habits(examples)
         self._nulls: set[Path] = set()
+        self._likeness_to_comments: dict[Path, float] = {}
         for example in examples:
             self._learn(example["input"], example["output"])
 
@@ -138,6 +139,27 @@ class Fields:
             self._known[path] = self._decide(path)
         return self._known[path]
 
+    @cached_property
+    def offered(self) -> frozenset[str]:
+        return frozenset().union(*(self.at((key,)).offered for key in self._root.keys))
+
+    def undecided(self) -> dict[Path, str]:
+        """The plain strings that only a guess from their names has placed, with descriptions."""
+        if self._ground or self.habits.has_examples:
+            return {}
+        found = (each for each in self._plain_strings() if name_words(each.path))
+        described = {each.path: self._description(each.path) for each in islice(found, _MOST_ASKED)}
+        return {
+            path: text
+            for path, text in described.items()
+            if origin_by_name(path, text) is Origin.PRESUMED and not is_surely_a_detail(path, text)
+        }
+
+    def take_survey(self, likeness_to_comments: dict[Path, float]) -> None:
+        """Learn how much, from 0 to 1, the model takes each field for a comment on the text."""
+        self._likeness_to_comments = likeness_to_comments
+        self._known.clear()
+
     def has_null(self, path: Path) -> bool:
         """Whether an example has null here."""
         return column(path) in self._nulls
@@ -146,15 +168,20 @@ class Fields:
         """Whether the schema seems to let a property of the root be null or left out."""
         return key not in self._root.required or self.at((key,)).outline.is_nullable
 
+    def may_be_equal(self, first: Path, second: Path) -> bool:
+        """Whether two fields may have the very same span."""
+        one, other = self.at(first), self.at(second)
+        are_of_a_name = one.is_name_part and other.is_name_part
+        return are_of_a_name or (one.column, other.column) in self._sharing
+
     def may_share(self, first: Path, second: Path) -> bool:
         """Whether two fields may have overlapping spans."""
         one, other = self.at(first), self.at(second)
-        if (one.column, other.column) in self._sharing:
+        if self.may_be_equal(first, second):
             return True
         if one.kind and other.kind:
             return False
-        is_whole = one.head in _WHOLES or other.head in _WHOLES
-        return one.head != other.head if is_whole else one.is_name_part and other.is_name_part
+        return (one.is_whole or other.is_whole) and one.head != other.head
 
     def _learn(self, text: str, output: Any) -> None:
         letters, numbers = comparable(text), {float(n.value) for n in find_numbers(text)}
@@ -169,7 +196,6 @@ class Fields:
                 self._in_text[column(path), False].append(is_named)
             elif isinstance(value, str) and (spelt := comparable(value)):
                 self._in_text[column(path), False].append(spelt in letters)
-                self._strings[column(path)].append(value)
                 strings.append((column(path), spelt))
         for (outer, whole), (inner, part) in permutations(strings, 2):
             if part in whole and letters.count(part) == 1:
@@ -178,14 +204,44 @@ class Fields:
     def _outline(self, path: Path) -> Outline:
         return reduce(Outline.child, path, self._root)
 
+    def _plain_strings(self) -> Iterator[Field]:
+        """Breadth first. What several places refer to is entered once, so a walk stays short."""
+        pending: deque[Path] = deque([()])
+        entered = set()
+        while pending:
+            found = self.at(path := pending.popleft())
+            outline = found.outline
+            if outline.types == {"string"} and found.mark is None and _is_plain(outline):
+                yield found
+            inner = outline.first("items" if outline.types == {"array"} else "properties")
+            if inner is not None and id(inner) not in entered:
+                entered.add(id(inner))
+                steps = [0] if outline.types == {"array"} else outline.keys
+                pending += [(*path, step) for step in steps]
+
+    def _description(self, path: Path) -> str:
+        """An item also has that of its array."""
+        paths = [path, path[:-1]] if path and isinstance(path[-1], int) else [path]
+        return " ".join(filter(None, (self._outline(each).description for each in paths)))
+
+    def _origin_by_name(self, path: Path, outline: Outline) -> Origin:
+        is_item = bool(path) and isinstance(path[-1], int)
+        around = self.at(path[:-1]).outline.description if is_item else ""
+        origin = origin_by_name(path, f"{outline.description} {around}")
+        likeness = self._likeness_to_comments.get(column(path), math.nan)
+        if origin is Origin.PRESUMED and likeness > _COMMENT:
+            return Origin.WRITTEN if likeness > _SURELY_COMMENT else Origin.EITHER
+        is_unseen = self.has_null(path) and not self.habits.of(path).values
+        return Origin.PRESUMED if origin is Origin.EITHER and is_unseen else origin
+
     def _decide(self, path: Path) -> Field:
         parent = self.at(path[:-1]) if path else None
         outline = parent.outline.child(path[-1]) if parent else self._root
         mark = outline.first("x-grounded")
         if not isinstance(mark, bool):
             mark = parent.mark if parent else None
-        is_plain = not outline.has("enum", "const", "pattern", "format")
-        named = _origin_by_name(path, outline, parent)
+        is_plain = _is_plain(outline)
+        named = self._origin_by_name(path, outline)
         ungrounded = Origin.WRITTEN if named in (Origin.WRITTEN, Origin.EITHER) else Origin.FREE
         spelt = self._share_in_text(path, of_numbers=False)
         if mark is not None:
@@ -199,11 +255,11 @@ class Fields:
             numbers = self._origin_of_numbers(path) or ungrounded
         lengths = _lengths(outline) if is_plain else None
         kind = kind_named(name_words(path)) if lengths == (0, math.inf) else None
-        seen = tuple(self._strings.get(column(path), ()))
-        if kind and not all(map(kind.fullmatch, seen)):
+        habit = self.habits.of(path)
+        if kind and not all(map(kind.fullmatch, habit.values)):
             kind = None
         return Field(
-            path, outline, mark, strings, numbers, lengths, (spelt or 0) >= _MOST, kind, seen
+            path, outline, mark, strings, numbers, lengths, (spelt or 0) >= _MOST, kind, habit
         )
 
     def _origin_of_strings(self, path: Path, named: Origin) -> Origin:
@@ -256,27 +312,12 @@ def shown_in_example(fields: Fields, text: str, output: Any) -> Any:
     return {key: output[key] for key in sorted(shown, key=place)}
 
 
-def name_words(path: Path) -> list[str]:
-    """The words of the last key in the path."""
-    name = next((step for step in reversed(path) if isinstance(step, str)), "")
-    return [word.lower() for word in _NAME_WORD.findall(name)]
-
-
 def topic_of(path: Path, outline: Outline) -> frozenset[str]:
     return topic(" ".join([*name_words(path), outline.description]))
 
 
-def _origin_by_name(path: Path, outline: Outline, parent: Field | None) -> Origin:
-    words, description = name_words(path), outline.description
-    if parent and isinstance(path[-1], int):
-        description += " " + parent.outline.description
-    if _ASKS_TO_COPY.search(description):
-        return Origin.COPIED
-    is_named_so = not _WRITTEN_WORDS.isdisjoint(words) and words[-1] not in _FACT_HEADS
-    if is_named_so or _ASKS_TO_WRITE.search(description):
-        return Origin.WRITTEN
-    is_open = not words or " ".join(words).removeprefix("is ") in _EITHER_NAMES
-    return Origin.EITHER if is_open else Origin.PRESUMED
+def _is_plain(outline: Outline) -> bool:
+    return not outline.has("enum", "const", "pattern", "format")
 
 
 def _lengths(outline: Outline) -> tuple[int, float] | None:

@@ -24,6 +24,8 @@ class Stop(Enum):
     NUMBER = auto()
     REPEAT = auto()
     """An array's last item adds nothing."""
+    LAST_ITEM = auto()
+    """An array of copied things is about to close."""
     HOPELESS = auto()
 
 
@@ -80,6 +82,8 @@ class Follower(Guide):
                 self.stop = self._stop_before(byte)
                 if not self.stop and byte not in b"[{":
                     self._leaves[position.path] = Leaf()
+            if not self.done and byte == ord("]") and self._ends_a_list():
+                self.stop = Stop.LAST_ITEM
             if self.done:
                 self.unread += data[index:]
                 return
@@ -98,6 +102,14 @@ class Follower(Guide):
             is_new = inner.members and inner.settled == len(self._position.data)
             if is_new and inner.is_array and self._is_repeat():
                 self.stop = Stop.REPEAT
+
+    def _ends_a_list(self) -> bool:
+        position = self._position
+        if self._fields is None or position.in_string or not position.containers[-1].members:
+            return False
+        item = self._fields.at(position.path)
+        first = self._fields.at((*item.path, *item.outline.keys[:1]))
+        return first.outline.types == {"string"} and first.grounds_strings and not first.is_judged
 
     def _stop_before(self, byte: int) -> Stop | None:
         if self._fields is None:

@@ -2,7 +2,7 @@
 
 Asked for a whole object, a small model fills each key with whatever it copied last. Asked for one
 key alone, how likely it is to write a span says well whether that span is the field's value. So
-each field that may be absent is put to it alone, straight after the text, and no null is ever fed.
+each copied field is put to it alone, straight after the text, and no null is ever fed.
 """
 
 import math
@@ -12,24 +12,19 @@ from typing import Any
 from edgegram.mask.matcher import Matcher
 from edgegram.runtime.requests import Job
 from edgegram.tasks.choices import copy_number
-from edgegram.tasks.claims import Claim, Claims, log_odds, resemblance
+from edgegram.tasks.claims import Claim, Claims
 from edgegram.tasks.mentions import stems
+from edgegram.tasks.odds import log_odds
 from edgegram.tasks.options import choose_option
 from edgegram.tasks.result import Span
 from edgegram.tasks.session import NULL, Part, Session, Spot, null_part
-from edgegram.tasks.source import overlap
-from edgegram.tasks.spans import quoted
+from edgegram.tasks.span_claims import SpanClaims
 from edgegram.tasks.values import is_number, spell
 from edgegram.tasks.writing import (
-    is_unlikely,
     write_likely,
-    write_stand_in,
-    write_string,
     write_value,
 )
 
-# How much more, in nats, is asked of a field's second choice of span.
-_SECOND_CHOICE = 1.0
 # A free value is given up below the first. If the text has few of its words, it needs the second.
 _FREE_FLOOR, _UNSUPPORTED_FLOOR = -8.0, math.log(0.5)
 _PLACEHOLDERS = frozenset({"", "n/a", "na", "none", "null", "unknown", "not specified"})
@@ -44,6 +39,7 @@ class Form:
         self._outline = session.fields.at(()).outline
         self._claims = Claims(session)
         self._written_as_null: set[str] = set()
+        self._spans = SpanClaims(session, self._claims)
         self._is_cut = False
         fields = [session.fields.at((key,)) for key in self._outline.keys]
         # With only options to choose, the text is being classified, and need not name them.
@@ -52,7 +48,7 @@ class Form:
     def read(self) -> Job[Part]:
         # The matcher has read a valid start of the object. The model sees only settled fields.
         matcher, comma = _after(self._start.matcher, b"{"), b""
-        lead = self._start.lead + b"{"
+        lead, asked = self._start.lead + b"{", {}
         for key in self._outline.keys:
             name = spell(key).encode() + b":"
             if matcher.allowed_length(comma + name) < len(comma + name):
@@ -60,22 +56,39 @@ class Form:
             is_required = key in self._outline.required
             # The shortest ending, which the budget allows for, has only the required keys.
             key_cost = 0 if is_required else self._session.cost(b", " + name + b" 0")
-            slack = self._start.slack - sum(claim.cost for claim in self._claims.by_key.values())
-            spot = Spot((key,), lead + name, _after(matcher, comma + name), slack - key_cost, b" ")
+            slack = self._slack - key_cost
+            spot = Spot((key,), lead + name, _after(matcher, comma + name), slack, b" ")
+            asked[key] = spot, key_cost
             is_nullable = spot.allows(NULL)
             if is_nullable and (is_required or (not self._is_call and spot.slack >= 0)):
                 self._written_as_null.add(key)
             claim = yield from self._ask(spot, is_required, is_nullable)
-            if claim.part.data != NULL or key in self._written_as_null:
-                claim.cost = key_cost + self._session.cost(b" " + claim.part.data) - 1
-            self._is_cut |= claim.part.is_cut
-            self._claims.add(key, claim)
+            self._add(key, claim, key_cost)
             if claim.strength == math.inf and claim.part.data != NULL:
                 lead += name + b" " + claim.part.data + b", "
             if is_required:
                 data = NULL if is_nullable else claim.part.data
                 matcher, comma = _after(spot.matcher, b" " + data), b", "
+        for key in filter(self._spans.has_second_choice, asked):
+            spot, key_cost = asked[key]
+            if (slack := self._slack - key_cost) > 0:
+                claim = yield from self._spans.ask(replace(spot, slack=slack))
+                if claim.span:
+                    claim.is_needed = self._claims.by_key[key].is_needed
+                    self._add(key, claim, key_cost)
         return self._whole()
+
+    @property
+    def _slack(self) -> int:
+        return self._start.slack - sum(claim.cost for claim in self._claims.by_key.values())
+
+    def _add(self, key: str, claim: Claim, key_cost: int) -> None:
+        if claim.part.data != NULL or key in self._written_as_null:
+            claim.cost = key_cost + self._session.cost(b" " + claim.part.data) - 1
+        self._is_cut |= claim.part.is_cut
+        self._claims.add(key, claim)
+        leaves = claim.part.leaves.values()
+        self._session.copied += [leaf.span for leaf in leaves if leaf.span and leaf.grounded]
 
     def _ask(self, spot: Spot, is_required: bool, is_nullable: bool) -> Job[Claim]:
         session, field = self._session, self._session.fields.at(spot.path)
@@ -86,7 +99,7 @@ class Form:
             return Claim(replace(null_part(spot.path), is_cut=bool(types)))
         spot, claim = replace(spot, slack=max(0, spot.slack)), None
         if types == {"string"} and field.grounds_strings:
-            return (yield from (self._ask_span(spot) if may_be_absent else self._need_span(spot)))
+            return (yield from (self._spans.ask if may_be_absent else self._spans.need)(spot))
         if types == {"number"} and field.grounds_numbers:
             return (yield from self._ask_number(spot, may_be_absent))
         if options:
@@ -103,49 +116,11 @@ class Form:
             return Claim(part)
         return Claim(replace(null_part(spot.path), is_cut=part.is_cut))
 
-    def _need_span(self, spot: Spot) -> Job[Claim]:
-        part, copy = yield from write_string(self._session, spot, [], None)
-        if part is None:
-            part = yield from write_stand_in(self._session, spot, is_lacking=copy is None)
-            return Claim(replace(part, is_cut=part.is_cut or bool(copy and copy.is_cut)))
-        return Claim(part, span=part.leaves[spot.path].span if copy else None)
-
-    def _ask_span(self, spot: Spot) -> Job[Claim]:
-        blocked: list[Span] = []
-        best = -math.inf
-        for handicap in (0.0, _SECOND_CHOICE):
-            is_beaten = False
-
-            def hopeless(
-                logprob: float, tokens: int, span: Span | None, by: float = handicap
-            ) -> bool:
-                # A span only grows and gets less likely, so one that has lost stays lost.
-                nonlocal is_beaten
-                if span is None:
-                    return is_unlikely(logprob - by, tokens)
-                strength = self._strength(spot, span, logprob - by, tokens)
-                is_beaten = strength is not None and not self._holds(spot, span, strength)
-                return strength is None or is_beaten
-
-            part, copy = yield from write_string(self._session, spot, blocked, hopeless)
-            if copy is None:
-                return Claim(part or null_part(spot.path, best))
-            self._is_cut |= copy.is_cut
-            if part:
-                claim = self._claim(spot, part, copy.spans, copy.logprob - handicap, copy.tokens)
-                if claim:
-                    return claim
-            best = max(best, copy.logprob + _HALF)
-            if not (is_beaten or part):
-                break
-            blocked = self._claims.taken(str(spot.path[0]))
-        return Claim(null_part(spot.path, best))
-
     def _ask_number(self, spot: Spot, may_be_absent: bool) -> Job[Claim]:
         part = yield from copy_number(self._session, spot, [])
         if part and not part.is_cut:
             if may_be_absent:
-                return self._if_likely(spot, part)
+                return self._spans.if_likely(spot, part)
             return Claim(part, span=part.leaves[spot.path].span)
         self._is_cut |= part is not None
         if may_be_absent:
@@ -175,7 +150,7 @@ class Form:
         part = self._respelt(spot, part)
         leaf, value = part.leaves[spot.path], part.value
         if leaf.span:
-            return self._if_likely(spot, part)
+            return self._spans.if_likely(spot, part)
         if value is None or str(value).lower() in _PLACEHOLDERS:
             return Claim(null_part(spot.path))
         if leaf.logprob >= _UNSUPPORTED_FLOOR or _is_supported(value, self._session):
@@ -192,37 +167,8 @@ class Form:
                     return Part(data, {spot.path: replace(leaf, span=number.span)}, part.is_cut)
         return part
 
-    def _if_likely(self, spot: Spot, part: Part) -> Claim:
-        logprob, places = part.leaves[spot.path].logprob, self._session.places(part.value)
-        claim = self._claim(spot, part, places, logprob, self._session.cost(part.data))
-        return claim or Claim(null_part(spot.path, logprob + _HALF))
-
-    def _claim(
-        self, spot: Spot, part: Part, spans: list[Span], logprob: float, tokens: int
-    ) -> Claim | None:
-        """A claim on one of `spans`: a free one if there is any, or else one that it can win."""
-        taken = self._claims.taken(str(spot.path[0]))
-        for span in sorted(spans, key=lambda span: any(overlap(span, other) for other in taken)):
-            strength = self._strength(spot, span, logprob, tokens)
-            if strength is not None and self._holds(spot, span, strength):
-                leaf = part.leaves[spot.path]
-                leaf.span = span
-                if leaf.grounded and isinstance(part.value, str):
-                    part.data = quoted(self._session.source, span)
-                return Claim(part, strength, span)
-        return None
-
-    def _strength(self, spot: Spot, span: Span, logprob: float, tokens: int) -> float | None:
-        """None if the span is too unlikely to be the value at all."""
-        text = self._session.source.text[span[0] : span[1]]
-        bonus = resemblance(self._session.fields.at(spot.path), text)
-        return None if is_unlikely(logprob + bonus, tokens) else log_odds(logprob) + bonus
-
-    def _holds(self, spot: Spot, span: Span, strength: float) -> bool:
-        return self._claims.holds(str(spot.path[0]), span, strength)
-
     def _whole(self) -> Part:
-        members, whole = [], Part(b"", is_cut=self._is_cut)
+        members, whole = [], Part(b"", is_cut=self._is_cut or self._spans.is_cut)
         for key, claim in self._claims.by_key.items():
             if claim.part.data == NULL and key not in self._written_as_null:
                 continue

@@ -16,23 +16,34 @@ _DATE = re.compile(
     | {_MONTH}\ {_DAY}(?:,?\ \d{{4}})?)(?!\d)""",
     re.IGNORECASE | re.VERBOSE,
 )
-_EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
+_EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)*")
 _URL = re.compile(r"\b(?:https?://|www\.)\S*[\w/]", re.IGNORECASE)
 _PHONE = re.compile(
     r"(?<![\w+])(?!\d{4}-\d\d-\d\d)(?=(?:[-+(). ]{0,2}\d){7})[+(]?\d(?:[-(). ]{0,2}\d){6,14}\b"
 )
+_AMOUNT = re.compile(
+    r"(?<![\w.,])(?:[$€£¥₹]|[A-Z]{1,3})?\d+(?:[.,']\d{3})*[.,]\d\d(?![.,]?\d|\s?%)"
+)
 
 _BY_WORD = {
+    **dict.fromkeys(("total", "subtotal", "amount"), _AMOUNT),
     **dict.fromkeys(("date", "dob", "birthday", "birthdate"), _DATE),
-    **dict.fromkeys(("email", "mail"), _EMAIL),
+    "email": _EMAIL,
     **dict.fromkeys(("url", "website"), _URL),
     **dict.fromkeys(("phone", "telephone", "tel", "mobile", "fax"), _PHONE),
 }
 
 
+def is_unmistakable(kind: re.Pattern[str] | None) -> bool:
+    """Whether a text with no span of this kind has no such value, as it may a date: "tomorrow"."""
+    return kind is _EMAIL
+
+
 def kind_named(words: list[str]) -> re.Pattern[str] | None:
     """The kind that a name ends in, as `due_date`, `date_of_birth` and `phone_number` do."""
     heads = words[: words.index("of")] if "of" in words else words
-    if heads[-1:] in (["number"], ["address"]):
+    if heads[-2:] == ["e", "mail"]:
+        return _EMAIL
+    if heads[-1:] in (["number"], ["address"], ["due"], ["paid"]):
         heads = heads[:-1]
     return _BY_WORD.get(heads[-1]) if heads else None

@@ -1,6 +1,7 @@
 """Whether a text speaks of a field, or of one of its options, in more or less the same words."""
 
 import re
+from bisect import bisect_left
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ _WORD = re.compile(r"[^\W_]+")
 _STEM = 4
 _NEGATION_REACH = 4  # words
 _NEGATIONS = frozenset({"no", "not", "non", "never", "t", "without", "neither", "nor"})
-_FILLERS = frozenset(
+FILLERS = frozenset(
     """a an the of or and as in on at to for by with from is are be was it its this that whether if
     has have get there than out such one kind type level word words text uses part any
     gets""".split()  # noqa: SIM905
@@ -30,7 +31,7 @@ def stems(text: str) -> tuple[str, ...]:
 @lru_cache(maxsize=256)
 def topic(text: str) -> frozenset[str]:
     """The stems that say what a field's name or description is about."""
-    return frozenset(_stem(word) for word in _WORD.findall(text) if word.lower() not in _FILLERS)
+    return frozenset(_stem(word) for word in _WORD.findall(text) if word.lower() not in FILLERS)
 
 
 class Mentions:
@@ -42,6 +43,19 @@ class Mentions:
             self._words.append(Word(_stem(found[0]), found.span(), clause))
             end = found.end()
         self._stems = tuple(word.stem for word in self._words)
+        self._starts = [word.span[0] for word in self._words]
+
+    def before(self, position: int, count: int) -> list[Word]:
+        """The last words that start before `position`."""
+        index = bisect_left(self._starts, position)
+        return self._words[max(0, index - count) : index]
+
+    def after(self, position: int, count: int) -> list[Word]:
+        index = bisect_left(self._starts, position)
+        return self._words[index : index + count]
+
+    def count(self, span: Span) -> int:
+        return bisect_left(self._starts, span[1]) - bisect_left(self._starts, span[0])
 
     def of(self, phrase: str) -> list[Span]:
         """Where all the words of `phrase` stand in a row."""
@@ -56,9 +70,10 @@ class Mentions:
         return [word.span for word in self._words if word.stem in wanted]
 
     def is_negated(self, span: Span) -> bool:
-        index = next(i for i, word in enumerate(self._words) if word.span[0] == span[0])
-        before = self._words[max(0, index - _NEGATION_REACH) : index]
-        return any(w.stem in _NEGATING and w.clause == self._words[index].clause for w in before)
+        clause, before = self.after(span[0], 1)[0].clause, self.before(span[0], _NEGATION_REACH)
+        if [word.stem for word in before[-2:]] == ["out", "of"]:
+            return True
+        return any(word.stem in _NEGATING and word.clause == clause for word in before)
 
 
 @lru_cache(maxsize=4096)

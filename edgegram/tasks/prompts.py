@@ -35,7 +35,11 @@ class Conversation:
             self._heading = heading.rpartition("\n")[2]
 
     def about(self, text: str) -> list[Message]:
-        return [*self._turns, {"role": "user", "content": self._heading + for_model(text)}]
+        heading, shown = self._heading, for_model(text)
+        if "\n" in shown and heading.endswith(" "):
+            # The first line then has the tokens in which the model would copy it, as the others do.
+            heading = heading[:-1] + "\n"
+        return [*self._turns, {"role": "user", "content": heading + shown}]
 
 
 def extraction(root: Outline, instruction: str, examples: list[tuple[str, Any]]) -> Conversation:

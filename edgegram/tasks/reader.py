@@ -14,10 +14,11 @@ from edgegram.grammar.grammar import Grammar
 from edgegram.runtime.options import Sampling
 from edgegram.runtime.requests import Job
 from edgegram.tasks.fields import Fields, is_form
+from edgegram.tasks.naming import Origin
 from edgegram.tasks.position import Position
 from edgegram.tasks.result import Evidence
 from edgegram.tasks.schemas import quietly
-from edgegram.tasks.values import Path, leaves, pointer, spell, value_at
+from edgegram.tasks.values import Path, column, is_number, leaves, pointer, spell, value_at
 
 if TYPE_CHECKING:
     from edgegram.mask.compiled import CompiledGrammar
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 _USUAL_SLACK, _SLACK_PER_CHARACTER = 1024, 1
 # Tokens can come out a little differently when a text is read again from its start.
 _CONTEXT_MARGIN = 4
+_SURE = 0.5
 
 
 class Reading:
@@ -96,18 +98,34 @@ class Reader:
             raise RecordError(
                 f"no span of the text can fill {names}", "allow null there, or leave the field free"
             )
+        guesses = self._guessed_numbers(reading)
         for path, leaf in list(leaves(reading.value)):
             evidence = reading.evidence[path]
-            if leaf is None or evidence.confidence >= min_confidence:
+            is_doubtful = evidence.confidence < min_confidence
+            if leaf is None or not (is_doubtful or path in guesses):
                 continue
             nulled = _with_null(reading.value, path)
             if self.mismatch(nulled) is None:
                 reading.value = nulled
                 reading.evidence[path] = Evidence(None, evidence.confidence)
             else:
-                reading.evidence[path] = replace(evidence, doubtful=True)
+                reading.evidence[path] = replace(evidence, doubtful=is_doubtful)
         if self.grammar.unenforced and (problem := self.mismatch(reading.value)):
             raise RecordError(f"the result breaks the schema: {problem}")
+
+    def _guessed_numbers(self, reading: Reading) -> set[Path]:
+        """Unsure numbers in nested objects, which the text lacks or gave to another item."""
+        guesses, used = set(), set()
+        for path, leaf in leaves(reading.value):
+            if len(path) > 1 and isinstance(path[-1], str) and is_number(leaf):
+                evidence = reading.evidence[path]
+                place = column(path), evidence.span
+                is_unsupported = evidence.span is None or place in used
+                used.add(place)
+                is_a_fact = self.fields.at(path).numbers is Origin.FREE
+                if is_a_fact and is_unsupported and evidence.confidence < _SURE:
+                    guesses.add(path)
+        return guesses
 
     def mismatch(self, value: Any) -> str | None:
         """Why `value` breaks the schema, or None."""

@@ -9,12 +9,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from edgegram.runtime.options import Sampling
+from edgegram.tasks.cues import FieldCues, Layout
 from edgegram.tasks.fields import Fields
 from edgegram.tasks.mentions import Mentions
 from edgegram.tasks.numbers import Number, find_numbers
 from edgegram.tasks.result import Span
 from edgegram.tasks.source import Source
-from edgegram.tasks.values import Path, is_number
+from edgegram.tasks.values import Path, column, is_number
 
 if TYPE_CHECKING:
     from edgegram.mask.matcher import Matcher
@@ -76,6 +77,14 @@ class Session:
     source: Source
     fields: Fields
     sampling: Sampling
+    copied: list[Span] = field(default_factory=list)
+    """What earlier fields of the object have copied."""
+    _cues: dict[Path, FieldCues] = field(default_factory=dict)
+
+    def cues(self, path: Path) -> FieldCues:
+        if (key := column(path)) not in self._cues:
+            self._cues[key] = FieldCues(self._layout, self.fields, self.fields.at(key))
+        return self._cues[key]
 
     def tokens(self, text: bytes) -> list[int]:
         return self.prompt + self.engine.tokenizer.continuation(text)
@@ -93,6 +102,10 @@ class Session:
     @cached_property
     def mentions(self) -> Mentions:
         return Mentions(self.source.text)
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return Layout(self.source, self.mentions)
 
     def places(self, value: Any) -> list[Span]:
         """Where the text has this value."""

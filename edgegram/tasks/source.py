@@ -4,11 +4,11 @@ A terminal's colour codes are left out. Positions count these characters, and `S
 them back to the record as it was given.
 """
 
-import json
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
+from json.encoder import encode_basestring
 
 import numpy as np
 
@@ -40,8 +40,9 @@ class Source:
         self.record = record
         units = [unit for unit in _UNIT.finditer(_SURROGATE.sub("\ufffd", record)) if unit[1]]
         self._offsets = [unit.start() for unit in units]
-        self._lines = "".join(_collapsed(unit[1]) for unit in units)
-        self.text = self._lines.replace("\n", " ")
+        self.lines = "".join(_collapsed(unit[1]) for unit in units)
+        """The text, but with a line break for each space that held one."""
+        self.text = self.lines.replace("\n", " ")
 
     def span(self, start: int, end: int) -> Span:
         return self._offsets[start], self._offsets[end - 1] + 1
@@ -49,7 +50,7 @@ class Source:
     @cached_property
     def spellings(self) -> np.ndarray:
         """For each character, the ways in which a model may write it inside a JSON string."""
-        table = np.frombuffer(bytearray().join(map(_spellings, self._lines)), np.uint8)
+        table = np.frombuffer(bytearray().join(map(_spellings, self.lines)), np.uint8)
         return table.reshape(-1, SPELLINGS, SPELLING_SIZE)
 
     @cached_property
@@ -68,6 +69,17 @@ class Source:
         # A mark belongs to the character before it.
         bases = np.maximum.accumulate(np.where(before == _MARK, 0, np.arange(len(before))))
         return (after == _GAP) | ((after == _WORD) & (before[bases] == _GAP))
+
+    def as_copied(self, start: int, end: int) -> tuple[bytes, Sequence[int]]:
+        """A stretch as a model writes it in a JSON string, and the position of each byte."""
+        text = self.lines[start:end]
+        if len(data := escaped(text)) == len(text):
+            return data, range(start, end)
+        pieces = [
+            b", " if char == "\n" and self.lines[at - 1].isalnum() else _escaped_char(self.text[at])
+            for at, char in enumerate(text, start)
+        ]
+        return b"".join(pieces), [at for at, piece in enumerate(pieces, start) for _ in piece]
 
     def find(self, value: str) -> Iterator[Span]:
         """The positions of the spans that spell `value`, whatever its case and spacing."""
@@ -89,7 +101,10 @@ def overlap(first: Span, second: Span) -> bool:
 
 def escaped(text: str) -> bytes:
     """The text as it stands between a JSON string's quotes."""
-    return json.dumps(text, ensure_ascii=False)[1:-1].encode()
+    return encode_basestring(text)[1:-1].encode()
+
+
+_escaped_char = lru_cache(maxsize=4096)(escaped)
 
 
 def _folded(text: str) -> str:

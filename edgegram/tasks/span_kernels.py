@@ -16,7 +16,7 @@ START, FIRST_END, LAST_END, POSITION, SPELLING, WRITTEN, NODE, CURSOR_SIZE = ran
 LENGTH, FIRST_BYTE = 0, 1  # A spelling.
 ENTRY, CHILDREN, NODE_SIZE = range(3)  # A node of the vocabulary's trie; see mask/layout.py.
 GOING_ON, CLOSING = 0, 1  # The two kinds of allowed token.
-NO_NODE = 0
+NO_NODE, NO_TOKEN = 0, -1
 QUOTE = 0x22
 
 
@@ -50,13 +50,19 @@ def allow(
     stack: np.ndarray,
     masks: np.ndarray,
     shares: np.ndarray,
+    cursor_shares: np.ndarray,
+    cursor_tokens: np.ndarray,
 ) -> None:
-    """Set a mask for each kind of token, and its share of the probability exp(`log_total`)."""
+    """Set a mask for each kind of token, and its share of the probability exp(`log_total`).
+
+    Also set, for each cursor, the share of the tokens that go on from it, and the likeliest.
+    """
     masks[:] = 0
     shares[:] = 0.0
     cursor = stack[-1]
-    for first in cursors:
-        _copy(first, stack[0])
+    for index in range(len(cursors)):
+        cursor_shares[index], cursor_tokens[index] = 0.0, NO_TOKEN
+        _copy(cursors[index], stack[0])
         stack[0, NODE], depth = root, 1
         while depth:
             depth -= 1
@@ -73,7 +79,9 @@ def allow(
                 node = _child(trie, cursor[NODE], _next_byte(spellings, cursor, spelling))
                 if node != NO_NODE and depth < len(stack) - 1:
                     for twin in range(_eldest_twin(trie, cursor[NODE], node), node + 1, NODE_SIZE):
-                        _add(trie[twin + ENTRY] >> 8, GOING_ON, logits, log_total, masks, shares)
+                        token = trie[twin + ENTRY] >> 8
+                        _add(token, GOING_ON, logits, log_total, masks, shares)
+                        _credit(token, index, logits, log_total, cursor_shares, cursor_tokens)
                     _step(spellings, cursor, spelling, stack[depth])
                     stack[depth, NODE] = node
                     depth += 1
@@ -146,3 +154,13 @@ def _add(
     if token >= 0 and not (masks[kind, token >> 5] >> (token & 31)) & 1:
         masks[kind, token >> 5] |= np.uint32(1 << (token & 31))
         shares[kind] += math.exp(logits[token] - total)
+
+
+@device
+def _credit(
+    token: int, index: int, logits: np.ndarray, total: float, shares: np.ndarray, best: np.ndarray
+) -> None:
+    if token >= 0:
+        shares[index] += math.exp(logits[token] - total)
+        if best[index] == NO_TOKEN or logits[token] > logits[best[index]]:
+            best[index] = token

@@ -1,42 +1,34 @@
 """Has the model copy a span of the record, under the grounding mask."""
 
-import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from edgegram.mask.matcher import Matcher
-from edgegram.mask.vocabulary import Vocabulary
-from edgegram.runtime.requests import Generate, Guide, Job
-from edgegram.runtime.sampler import log_mass
+from edgegram.runtime.requests import Generate, Job
+from edgegram.tasks import addresses
 from edgegram.tasks import span_kernels as kernels
+from edgegram.tasks.kinds import is_unmistakable
+from edgegram.tasks.odds import Trail
 from edgegram.tasks.result import Span
 from edgegram.tasks.session import Session, Spot
-from edgegram.tasks.source import SPELLINGS, Source, escaped
-from edgegram.tasks.span_kernels import CLOSING, FIRST_END, GOING_ON, LAST_END, POSITION, START
+from edgegram.tasks.source import Source, escaped, overlap
+from edgegram.tasks.span_guide import GreedyGuide, Hopeless, SpanGuide
+from edgegram.tasks.span_kernels import FIRST_END, LAST_END, POSITION, START
 
 # Under a pattern or a format, the matcher is asked about each span of up to this many characters.
 LONGEST_CHECKED = 400
-_DRAFT_CHARACTERS = 48
-_STACK_ROOM = 1024
-_TINY = 1e-30
-_QUOTE, _BACKSLASH = b'"\\'
-
-Hopeless = Callable[[float, int, Span | None], bool]
-"""Given the log-probability so far, the tokens, and the span if only one fits: whether to stop."""
 
 
 @dataclass(frozen=True)
 class Copy:
     spans: list[Span]
-    """Each place that holds the text that the model wrote. Empty if it was stopped as hopeless."""
-    logprob: float
-    """Of this text, as the model would have written it with no mask."""
-    kept: float
-    """The logarithm of the share of the model's probability that the mask left."""
-    tokens: int
+    """Each place that holds the text written, the likeliest first. Empty if it was given up."""
+    trail: Trail
+    starts: dict[int, float]
+    """Where else it might have started, with the model's preference for each."""
     tail: bytes
     """What followed the closing quote in its token."""
     is_cut: bool
@@ -46,8 +38,10 @@ def copy_span(
     session: Session, spot: Spot, blocked: Sequence[Span], hopeless: Hopeless | None = None
 ) -> Job[Copy | None]:
     """None if the schema allows no span outside the `blocked` ones."""
-    source, field = session.source, session.fields.at(spot.path)
+    source, field, cues = session.source, session.fields.at(spot.path), session.cues(spot.path)
     of_its_kind = _of_kind(source, field.kind) if field.kind else []
+    if hopeless and not of_its_kind and is_unmistakable(field.kind):
+        return None
     for bounds in [field.lengths, None] if field.lengths else [None]:
         cursors = span_cursors(source, blocked, *(bounds or (1, LONGEST_CHECKED)))
         if bounds is None:
@@ -56,10 +50,11 @@ def copy_span(
             cursors = _only(cursors, of_its_kind)
         if not len(cursors):
             return None
-        is_greedy = not session.sampling.temperature
-        guide = SpanGuide(
-            session.engine.vocab, source, cursors, is_greedy, hopeless, bool(of_its_kind)
-        )
+        shared = session.engine.vocab, source, cursors, hopeless, bool(of_its_kind)
+        if session.sampling.temperature:
+            guide = SpanGuide(*shared)
+        else:
+            guide = GreedyGuide(*shared, cues, session.engine.tokenizer)
         sampling = session.limited(spot.slack + 1)
         output = yield Generate(session.tokens(spot.lead + spot.gap + b'"'), None, sampling, guide)
         is_cut = output.finish == "budget"
@@ -68,114 +63,22 @@ def copy_span(
         # The bounds come from a rough reading of the schema. If they misled, ask the matcher.
         if allowed or not spans:
             break
-    return Copy(allowed, guide.logprob, guide.kept, len(output.tokens), guide.tail, is_cut)
+    allowed.sort(key=lambda span: -cues.start(span[0]))
+    if field.is_postal and allowed and not is_cut:
+        whole = addresses.whole(source.lines, allowed[0])
+        data, is_free = quoted(source, whole), not any(overlap(whole, span) for span in blocked)
+        if (
+            whole != allowed[0]
+            and is_free
+            and spot.allows(data)
+            and session.cost(data) <= spot.slack
+        ):
+            allowed = [whole]
+    return Copy(allowed, guide.trail, guide.starts, guide.tail, is_cut)
 
 
 def quoted(source: Source, span: Span) -> bytes:
     return b'"' + escaped(source.text[span[0] : span[1]]) + b'"'
-
-
-class SpanGuide(Guide):
-    """Serves the inside of one string, up to the token that closes it."""
-
-    def __init__(
-        self,
-        vocab: Vocabulary,
-        source: Source,
-        cursors: np.ndarray,
-        is_greedy: bool,
-        hopeless: Hopeless | None = None,
-        is_surely_there: bool = False,
-    ) -> None:
-        self._is_surely_there = is_surely_there
-        self.logprob = self.kept = 0.0
-        self.tail = b""
-        self._vocab, self._source = vocab, source
-        self._is_greedy, self._hopeless = is_greedy, hopeless
-        self._count = len(cursors)
-        room = SPELLINGS * self._count
-        self._cursors, self._spare = np.empty((2, room, kernels.CURSOR_SIZE), np.int32)
-        self._cursors[: self._count] = cursors
-        self._stack = np.empty((_STACK_ROOM, kernels.CURSOR_SIZE), np.int32)
-        self._masks = np.empty((2, vocab.mask_words), np.uint32)
-        self._shares = np.empty(2)
-        self._tokens = 0
-        self._is_escaped = self._is_closed = self._is_stopped = False
-
-    @property
-    def done(self) -> bool:
-        return self._is_closed or self._is_stopped
-
-    def restrict(self, mask: np.ndarray, logits: np.ndarray | None) -> None:
-        if logits is None:
-            return
-        kernels.allow(
-            self._vocab._table,
-            self._vocab._trie_root,
-            self._source.spellings,
-            self._source.may_end,
-            self._cursors[: self._count],
-            logits,
-            log_mass(logits, mask),
-            self._stack,
-            self._masks,
-            self._shares,
-        )
-        going_on, closing = self._shares.tolist()
-        if self._is_surely_there and (total := going_on + closing):
-            # What the mask removes is then another spelling, not a doubt about the value.
-            going_on, closing = going_on / total, closing / total
-        self.kept += math.log(max(going_on + closing, _TINY))
-        # Many tokens close a string, so the likeliest token is a poor guide to the likeliest end.
-        if self._is_greedy and going_on + closing:
-            side = GOING_ON if going_on > closing else CLOSING
-            mask &= self._masks[side]
-            self.logprob += math.log(max((going_on, closing)[side], _TINY))
-        else:
-            mask &= self._masks[GOING_ON] | self._masks[CLOSING]
-            self.logprob += math.log(max(going_on + closing, _TINY))
-
-    def advance(self, data: bytes, logprob: float) -> None:
-        content = self._content(data)
-        if self._sole_span() is None and not self._is_closed:
-            # Once the place is known, other tokens are only other spellings of the same text.
-            self.logprob += logprob
-        self._tokens += 1
-        text = np.frombuffer(bytearray(content), np.uint8)
-        spellings = self._source.spellings
-        self._count = kernels.advance(spellings, self._cursors, self._count, text, self._spare)
-        if self._hopeless and self._hopeless(self.logprob, self._tokens, self._sole_span()):
-            self._is_stopped = True
-
-    def draft(self) -> bytes:
-        if not self._tokens:
-            return b""
-        start = int(self._cursors[0, POSITION])
-        return escaped(self._source.text[start : start + _DRAFT_CHARACTERS])
-
-    def spans(self, is_cut: bool) -> list[Span]:
-        """The places of the text written. If it was cut, it goes back to its last whole word."""
-        found = []
-        for cursor in [] if self._is_stopped else self._cursors[: self._count].tolist():
-            end = cursor[POSITION]
-            while is_cut and end >= cursor[FIRST_END] and not self._source.may_end[end]:
-                end -= 1
-            is_whole = is_cut or not cursor[kernels.WRITTEN]
-            if is_whole and end >= cursor[FIRST_END] and self._source.may_end[end]:
-                found.append((cursor[START], end))
-        return list(dict.fromkeys(found))
-
-    def _sole_span(self) -> Span | None:
-        first, last = self._cursors[0], self._cursors[self._count - 1]
-        return (int(first[START]), int(first[POSITION])) if first[START] == last[START] else None
-
-    def _content(self, data: bytes) -> bytes:
-        for index, byte in enumerate(data):
-            if byte == _QUOTE and not self._is_escaped:
-                self._is_closed, self.tail = True, data[index + 1 :]
-                return data[:index]
-            self._is_escaped = byte == _BACKSLASH and not self._is_escaped
-        return data
 
 
 def span_cursors(source: Source, blocked: Sequence[Span], least: int, most: float) -> np.ndarray:

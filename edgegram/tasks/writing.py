@@ -11,26 +11,23 @@ from dataclasses import replace
 
 from edgegram.runtime.requests import Generate, Job
 from edgegram.tasks.choices import copy_number
-from edgegram.tasks.fields import Origin
 from edgegram.tasks.follower import Follower, Stop
-from edgegram.tasks.mentions import stems
+from edgegram.tasks.freeing import grounding_removes_most, is_miscopied
+from edgegram.tasks.naming import Origin
+from edgegram.tasks.odds import ABSENT_BELOW, Trail, confidence, odds_of, odds_so_far
 from edgegram.tasks.position import Container, Position
 from edgegram.tasks.result import Span
 from edgegram.tasks.session import NULL, Leaf, Part, Session, Spot, null_part
 from edgegram.tasks.source import overlap
-from edgegram.tasks.spans import Copy, Hopeless, copy_span, quoted
-from edgegram.tasks.values import Path, column, leaves, value_at
+from edgegram.tasks.span_guide import Hopeless
+from edgegram.tasks.spans import Copy, copy_span, quoted
+from edgegram.tasks.values import Path, column, leaves, spell, value_at
 
-# A span less likely than this is taken to be absent. Each of its tokens lowers the bar a little.
-ABSENT_BELOW, _FOR_EACH_TOKEN = -3.0, 0.1
-# Grounding has removed most of the probability if it left less than this logarithm of a share.
-_KEPT_BELOW = {Origin.EITHER: math.log(0.5), Origin.PRESUMED: math.log(0.1)}
+# The odds that the first value of an item needs, if the model began the item, and if it did not.
+_LISTED_ABOVE, _UNASKED_ABOVE = -1.0, 0.3
+_ROOM_FOR_AN_ITEM = 24  # tokens
 # How often an item may recur if it holds no text, as the zeros of a vector do.
 _MOST_PLAIN_REPEATS = 16
-
-
-def is_unlikely(logprob: float, tokens: int) -> bool:
-    return logprob + _FOR_EACH_TOKEN * tokens < ABSENT_BELOW
 
 
 def write_value(session: Session, spot: Spot, is_free: bool = False) -> Job[Part]:
@@ -57,25 +54,28 @@ def write_string(
     copy = yield from copy_span(session, spot, blocked, None if may_be_free else hopeless)
     part = None
     if copy and copy.spans:
-        leaf = Leaf(copy.logprob, copy.spans[0], grounded=True)
+        odds = odds_of(copy.trail, session.cues(spot.path), copy.spans[0])
+        leaf = Leaf(confidence(odds), copy.spans[0], grounded=True)
         part = Part(quoted(session.source, copy.spans[0]), {spot.path: leaf}, copy.is_cut)
-    if may_be_free and copy and not copy.is_cut and copy.kept < _KEPT_BELOW[origin]:
+    if may_be_free and copy and not copy.is_cut and grounding_removes_most(copy.trail, origin):
         free = yield from _Writing(session, spot, is_free=True).open_string().run()
-        if not (free and part and _is_miscopied(free.value, part.value, session)):
+        if not (free and part and is_miscopied(free.value, part.value, session, spot)):
             return free, None
     return part, copy
 
 
-def _is_miscopied(free: str, span: str, session: Session) -> bool:
-    """Whether a free value only respells the record, or is a figure, which no one composes."""
-    known, words = set(stems(session.source.text)), stems(free)
-    if _has_digits(free) and _has_digits(span) and sum(map(str.isalpha, words)) <= 1:
-        return True
-    return sum(word in known for word in words) >= 0.85 * len(words)
+def _write_if_likely(
+    session: Session, spot: Spot, blocked: Sequence[Span], floor: float
+) -> Job[tuple[Part | None, Copy | None]]:
+    cues = session.cues(spot.path)
 
+    def is_unlikely(trail: Trail, span: Span) -> bool:
+        return odds_so_far(trail, cues, span[0]) < floor
 
-def _has_digits(text: str) -> bool:
-    return any(map(str.isdigit, text))
+    part, copy = yield from write_string(session, spot, blocked, is_unlikely)
+    is_doubted = part and copy and odds_of(copy.trail, cues, copy.spans[0]) < floor
+    is_judged = session.fields.at(spot.path).is_judged
+    return (None if is_doubted and not is_judged else part), copy
 
 
 class _Writing:
@@ -111,6 +111,8 @@ class _Writing:
                 return None
             if follower.stop is Stop.REPEAT:
                 self._close(self._position.containers[-1], drop_last=True)
+            elif follower.stop is Stop.LAST_ITEM:
+                yield from self._try_one_more()
             elif follower.stop:
                 yield from self._ground(follower.stop)
         return self._part()
@@ -138,6 +140,24 @@ class _Writing:
             slack = self._limit - self._session.cost(data) - len(matcher.ending())
         return Spot(self._position.path, self._start.lead + data, matcher, max(0, slack), gap)
 
+    def _try_one_more(self) -> Job[None]:
+        """Small models end a list early, but name the next thing if they are made to go on."""
+        position, session = self._position, self._session
+        array, keys = position.containers[-1], session.fields.at(position.path).outline.keys
+        opening = b", {" + spell(keys[0]).encode() + b": " if keys else b", "
+        if self._spot().matcher.allowed_length(opening + b'"') <= len(opening):
+            position.extend(b"]")
+            return
+        position.extend(opening)
+        spot = self._spot(b" ")
+        if spot.slack >= _ROOM_FOR_AN_ITEM:
+            blocked = [*session.copied, *self._said_before(spot.path)]
+            part, copy = yield from _write_if_likely(session, spot, blocked, _UNASKED_ABOVE)
+            if part and copy and not copy.is_cut:
+                self._take(spot, part, copy)
+                return
+        self._close(array)
+
     def _ground(self, kind: Stop) -> Job[None]:
         spot = self._spot(b" " if self._position.data.endswith(b" ") else b"")
         session, containers = self._session, self._position.containers
@@ -148,24 +168,30 @@ class _Writing:
         copy = None
         if kind is Stop.NUMBER:
             part = yield from copy_number(session, spot, taken if is_item else [])
+        elif may_be_null or array:
+            floor = _LISTED_ABOVE if array else ABSENT_BELOW
+            part, copy = yield from _write_if_likely(session, spot, taken, floor)
         else:
-            hopeless = _unlikely if may_be_null or array else None
-            blocked = taken if hopeless or is_item else []
-            part, copy = yield from write_string(session, spot, blocked, hopeless)
+            part, copy = yield from write_string(session, spot, taken if is_item else [], None)
         self._is_cut |= bool(copy and copy.is_cut)
         if part is None:
-            if array and not may_be_null and self._close(array):
+            if array and (not may_be_null or self._is_named_by(spot.path)) and self._close(array):
                 return
             if spot.allows(NULL):
-                part = null_part(spot.path, copy.logprob if copy else -math.inf)
+                part = null_part(spot.path, copy.trail.first if copy else -math.inf)
             elif containers and not is_item and not copy and self._close(containers[-1]):
                 return
             else:
                 part = yield from write_stand_in(session, spot, kind is Stop.STRING and not copy)
-        elif copy:
+            copy = None
+        self._take(spot, part, copy)
+
+    def _take(self, spot: Spot, part: Part, copy: Copy | None) -> None:
+        containers = self._position.containers
+        if copy:
             leaf = part.leaves[spot.path]
             leaf.span = self._first_unused(spot.path, copy.spans)
-            part.data, self._tail = quoted(session.source, leaf.span), copy.tail
+            part.data, self._tail = quoted(self._session.source, leaf.span), copy.tail
         self._is_cut |= part.is_cut
         self._leaves.update(part.leaves)
         self._position.extend(part.data)
@@ -196,6 +222,12 @@ class _Writing:
             if leaf.span and other != path and column(other) == column(path)
         ]
 
+    def _said_before(self, path: Path) -> list[Span]:
+        """Every mention of what other items have in the same field."""
+        source = self._session.source
+        texts = {source.text[start:end] for start, end in self._used_before(path)}
+        return [span for text in texts for span in source.find(text)]
+
     def _array_that_could_end(self) -> Container | None:
         """The array whose next item the coming value would begin, if it may end without it."""
         for container in reversed(self._position.containers):
@@ -204,6 +236,13 @@ class _Writing:
             if container.members:
                 break
         return None
+
+    def _is_named_by(self, path: Path) -> bool:
+        """Whether this is its item's name, or the only thing that it copies."""
+        fields = self._session.fields
+        others = (fields.at((*path[:-1], key)) for key in fields.at(path[:-1]).outline.keys)
+        copied = sum(each.outline.types == {"string"} and not each.is_judged for each in others)
+        return copied == 1 or path[-1] == "name"
 
     def _may_close(self, container: Container, end: int) -> bool:
         text = bytes(self._position.data[:end]) + (b"]" if container.is_array else b"}")
@@ -259,10 +298,6 @@ def write_stand_in(session: Session, spot: Spot, is_lacking: bool) -> Job[Part]:
         leaf.is_lacking = is_lacking
     part.is_cut &= not is_lacking
     return part
-
-
-def _unlikely(logprob: float, tokens: int, span: Span | None) -> bool:
-    return is_unlikely(logprob, tokens)
 
 
 def _end_before_last(array: Container) -> int:

@@ -1,8 +1,9 @@
 import pytest
 
 from edgegram.grammar.shorthand import parse_shorthand
-from edgegram.tasks.fields import Fields, Origin
+from edgegram.tasks.fields import Fields
 from edgegram.tasks.kinds import kind_named
+from edgegram.tasks.naming import Origin
 
 
 def field(shorthand, *path, ground=None, examples=(), instruction=""):

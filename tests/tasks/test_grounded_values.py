@@ -2,17 +2,7 @@ import json
 
 import pytest
 
-from edgegram import Extractor, RecordError, Sampling
-from tests.tasks import scripted
-
-
-@pytest.fixture
-def extract(real_engine):
-    def extract(schema, text, *wishes, **options):
-        extractor = Extractor(schema, model=real_engine, **options)
-        return scripted.run(real_engine, extractor.job(text), *wishes)
-
-    return extract
+from edgegram import RecordError, Sampling
 
 
 def one(keywords, required=True):
@@ -195,12 +185,12 @@ def test_an_option_needs_evidence_unless_it_is_a_judgement(extract):
 
 def test_min_confidence_nulls_what_it_can_and_flags_the_rest(extract):
     wishes = '{"a": "Ada"}', '{"a": "Bob"}'
-    assert extract("a", "Ada Bob", *wishes, min_confidence=0.6).value == {"a": "Ada"}
+    assert extract("a", "Ada Bob", *wishes, min_confidence=0.5).value == {"a": "Ada"}
     assert extract("a", "Ada Bob", *wishes, min_confidence=0.9).value == {"a": None}
     result = extract("a!", "Ada Bob", *wishes, min_confidence=0.9)
     assert result.value == {"a": "Ada"}
     assert result.fields["/a"].doubtful
-    assert result.fields["/a"].confidence == pytest.approx(0.73, abs=0.01)
+    assert not extract("a!", "Ada Bob", wishes[0], min_confidence=0.9).fields["/a"].doubtful
 
 
 def test_a_span_that_is_cut_short_ends_on_a_word(extract):

@@ -9,7 +9,8 @@ import pytest
 
 from edgegram import Vocabulary
 from edgegram.tasks.source import Source
-from edgegram.tasks.spans import SpanGuide, span_cursors
+from edgegram.tasks.span_guide import SpanGuide
+from edgegram.tasks.spans import span_cursors
 
 PIECES = ["the", "The", "cat", "é", "É", "12", '"', "\\", ",", ".", " ", " ", "  "]
 
@@ -43,7 +44,7 @@ def test_a_token_is_allowed_exactly_when_it_keeps_to_a_span(data, name):
         text = "".join(chooser.choices(PIECES, k=8)) + " cat"
         closed, source = spans_of(text), Source(text)
         starts = {span[:length] for span in closed for length in range(len(span))}
-        guide = SpanGuide(vocab, source, span_cursors(source, [], 1, 99), is_greedy=False)
+        guide = SpanGuide(vocab, source, span_cursors(source, [], 1, 99))
         written = b""
         while not guide.done:
             mask = ~vocab.new_mask()

@@ -1,0 +1,111 @@
+"""Finds the span that each field of an object claims, and a second choice for one that loses."""
+
+import math
+from dataclasses import replace
+
+from edgegram.runtime.requests import Job
+from edgegram.tasks.claims import Claim, Claims
+from edgegram.tasks.odds import ABSENT_BELOW, Trail, log_chance, odds_of, odds_so_far
+from edgegram.tasks.result import Span
+from edgegram.tasks.session import NULL, Part, Session, Spot, null_part
+from edgegram.tasks.source import overlap
+from edgegram.tasks.spans import Copy, quoted
+from edgegram.tasks.writing import write_stand_in, write_string
+
+_HALF = math.log(0.5)
+
+
+class SpanClaims:
+    def __init__(self, session: Session, claims: Claims) -> None:
+        self._session, self._claims = session, claims
+        self._first_copies: dict[str, Copy] = {}
+        self.is_cut = False
+        """Whether the budget stopped a copy, even one that was then not used."""
+
+    def need(self, spot: Spot) -> Job[Claim]:
+        """For a field that must have a value."""
+        part, copy = yield from write_string(self._session, spot, [], None)
+        if part is None:
+            part = yield from write_stand_in(self._session, spot, is_lacking=copy is None)
+            return Claim(replace(part, is_cut=part.is_cut or bool(copy and copy.is_cut)))
+        if copy is None:
+            return Claim(part)
+        self._first_copies[_key(spot)] = copy
+        span = self._free_first(spot, copy.spans)[0]
+        strength = odds_of(copy.trail, self._session.cues(spot.path), span)
+        return replace(self._placed(spot, part, span, strength), is_needed=True)
+
+    def ask(self, spot: Spot) -> Job[Claim]:
+        """For a field that may be absent. Asked again, it keeps off the other fields' spans."""
+        cues, key = self._session.cues(spot.path), _key(spot)
+        first, odds = self._first_copies.get(key), -math.inf
+
+        def hopeless(trail: Trail, span: Span) -> bool:
+            # A span only grows and gets less likely, so one that has lost stays lost.
+            nonlocal odds
+            odds = odds_so_far(_as_first(trail, first), cues, span[0])
+            return odds < ABSENT_BELOW or not self._claims.holds(key, span, odds)
+
+        blocked = self._claims.taken(key) if first else []
+        part, copy = yield from write_string(self._session, spot, blocked, hopeless)
+        if copy is None:
+            return Claim(part or null_part(spot.path))
+        self.is_cut |= copy.is_cut
+        self._first_copies.setdefault(key, copy)
+        if part:
+            trail = _as_first(copy.trail, first)
+            odds = odds_of(trail, cues, copy.spans[0])
+            if claim := self._claim(spot, part, copy.spans, trail):
+                return claim
+        return Claim(null_part(spot.path, log_chance(odds) + _HALF * (odds >= ABSENT_BELOW)))
+
+    def if_likely(self, spot: Spot, part: Part) -> Claim:
+        """For a number or a free string that the record holds."""
+        logprob, cues = part.leaves[spot.path].logprob, self._session.cues(spot.path)
+        places = sorted(self._session.places(part.value), key=lambda span: -cues.start(span[0]))
+        claim = self._claim(spot, part, places, Trail(logprob))
+        return claim or Claim(null_part(spot.path, logprob + _HALF))
+
+    def has_second_choice(self, key: str) -> bool:
+        """Whether a field lost its first choice, and might well start where no other does."""
+        copy, claim = self._first_copies.get(key), self._claims.by_key[key]
+        if copy is None or not (claim.has_lost or claim.part.data == NULL):
+            return False
+        cues, taken = self._session.cues((key,)), self._claims.taken(key)
+        ranked = sorted(copy.starts, key=lambda start: -copy.starts[start] - cues.start(start))
+        free = [start for start in ranked if not any(a <= start < b for a, b in taken)]
+        if not free or free[0] == ranked[0]:
+            return False
+        trail = Trail(copy.trail.opening, copy.starts[free[0]])
+        return odds_so_far(trail, cues, free[0]) > ABSENT_BELOW
+
+    def _claim(self, spot: Spot, part: Part, spans: list[Span], trail: Trail) -> Claim | None:
+        """A claim on one of `spans`: a free one if there is any, or else one that it can win."""
+        for span in self._free_first(spot, spans):
+            strength = odds_of(trail, self._session.cues(spot.path), span)
+            if strength >= ABSENT_BELOW and self._claims.holds(_key(spot), span, strength):
+                return self._placed(spot, part, span, strength)
+        return None
+
+    def _free_first(self, spot: Spot, spans: list[Span]) -> list[Span]:
+        taken = self._claims.taken(_key(spot))
+        return sorted(spans, key=lambda span: any(overlap(span, other) for other in taken))
+
+    def _placed(self, spot: Spot, part: Part, span: Span, strength: float) -> Claim:
+        leaf = part.leaves[spot.path]
+        leaf.span = span
+        if leaf.grounded and isinstance(part.value, str):
+            part.data = quoted(self._session.source, span)
+        return Claim(part, strength, span)
+
+
+def _key(spot: Spot) -> str:
+    return str(spot.path[0])
+
+
+def _as_first(trail: Trail, first: Copy | None) -> Trail:
+    """A second choice's trail as it would have been with nothing blocked."""
+    if first is None:
+        return trail
+    opening = first.trail.opening
+    return replace(trail, opening=opening, preference=min(0.0, trail.first - opening))
