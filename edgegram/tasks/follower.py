@@ -16,6 +16,7 @@ from edgegram.tasks.values import Path
 
 _STRING_CLOSERS, _NUMBER_CLOSERS = b'"', b",]}"
 _LOOP_BYTES = 24
+_SHUNNED_WORDS = 2
 
 
 class Stop(Enum):
@@ -49,6 +50,8 @@ class Follower(Guide):
         """What was written after the stop."""
         self.must_close = False
         """Whether the number in progress is whole."""
+        self.shunned = b""
+        """The first token may not begin one of its first words, unless nothing else is allowed."""
         self._vocab, self._position, self._leaves = vocab, position, leaves
         self._fields, self._is_repeat, self._floor = fields, is_repeat, floor
 
@@ -60,6 +63,8 @@ class Follower(Guide):
         position = self._position
         if logits is None or not position.in_scalar:
             return
+        if self.shunned:
+            self._shun(mask)
         closers = _STRING_CLOSERS if position.in_string else _NUMBER_CLOSERS
         best = int(logits.argmax())
         is_refused = not mask[best >> 5] >> (best & 31) & 1
@@ -94,6 +99,18 @@ class Follower(Guide):
                 leaf.logprob, logprob = leaf.logprob + logprob, 0.0
                 if leaf.logprob < self._floor:
                     self.stop = Stop.HOPELESS
+
+    def _shun(self, mask: np.ndarray) -> None:
+        words, others, vocab = self.shunned.split()[:_SHUNNED_WORDS], mask.copy(), self._vocab
+        self.shunned = b""
+        for spelling in {form for word in words for form in (word.lower(), word.capitalize())}:
+            node = vocab._trie_root
+            for byte in spelling:
+                node = node and vocab._child(node, byte)
+                if node and (token := vocab._token_at(node)) >= 0:
+                    others[token >> 5] &= ~np.uint32(1 << (token & 31))
+        if others.any():
+            mask[:] = others
 
     def _stop_at_repeat(self) -> None:
         containers = self._position.containers

@@ -111,6 +111,8 @@ class Task(ABC):
             ticket.cancel()
 
     def _load(self) -> tuple[Engine, list[int]]:
+        if loaded := self._loaded:
+            return loaded  # Another task may hold the lock while it waits for the model.
         with _loading:
             if self._loaded is None:
                 engine = open_engine(self._model, self._settings)

@@ -21,7 +21,7 @@ from edgegram.tasks.session import NULL, Leaf, Part, Session, Spot, null_part
 from edgegram.tasks.source import overlap
 from edgegram.tasks.span_guide import Hopeless
 from edgegram.tasks.spans import Copy, copy_span, quoted
-from edgegram.tasks.values import Path, column, leaves, spell, value_at
+from edgegram.tasks.values import Path, column, comparable, leaves, spell, value_at
 
 # The odds that the first value of an item needs, if the model began the item, and if it did not.
 _LISTED_ABOVE, _UNASKED_ABOVE = -1.0, 0.3
@@ -31,9 +31,19 @@ _MOST_PLAIN_REPEATS = 16
 
 
 def write_value(session: Session, spot: Spot, is_free: bool = False) -> Job[Part]:
-    """With `is_free`, nothing is grounded."""
+    """With `is_free`, nothing is grounded. A string that repeats its description is asked again."""
     part = yield from _Writing(session, spot, is_free).run()
     assert part is not None
+    field = session.fields.at(spot.path)
+    described = comparable(field.outline.description)
+    is_parroted = described and field.is_judged and comparable(part.value) == described
+    if (
+        is_parroted
+        and isinstance(part.value, str)
+        and not (field.outline.options or part.leaves[spot.path].span)
+    ):
+        again = _Writing(session, spot, is_free=True).open_string(shunned=part.value.encode())
+        return (yield from again.run()) or part
     return part
 
 
@@ -85,12 +95,12 @@ class _Writing:
         self._position = Position(spot.path)
         self._leaves: dict[Path, Leaf] = {}
         self._is_cut = self._number_is_whole = False
-        self._tail = b""
+        self._tail = self._shunned = b""
 
-    def open_string(self) -> "_Writing":
+    def open_string(self, shunned: bytes = b"") -> "_Writing":
         """Settle that the value is a string, and not null or the end of an array."""
         self._position.extend(self._start.gap + b'"')
-        self._leaves[self._start.path] = Leaf()
+        self._leaves[self._start.path], self._shunned = Leaf(), shunned
         return self
 
     def run(self, floor: float = -math.inf) -> Job[Part | None]:
@@ -122,6 +132,7 @@ class _Writing:
         vocab = self._session.engine.vocab
         follower = Follower(vocab, self._position, self._leaves, fields, self._is_repeat, floor)
         follower.must_close, self._number_is_whole = self._number_is_whole, False
+        follower.shunned = self._shunned
         if self._position.data and not self._position.in_string:
             # What the model wrote after the last value, or else what is forced there, goes into
             # the same token as that value's end.

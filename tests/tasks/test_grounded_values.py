@@ -205,3 +205,8 @@ def test_lenient_checks_what_the_grammar_left_out(extract):
     assert extract(schema, "x", '["aa"]', lenient=True).value == ["aa"]
     with pytest.raises(RecordError, match="breaks the schema: /0"):
         extract(schema, "x", '["ab"]', lenient=True)
+
+
+def test_a_written_field_does_not_repeat_its_description(extract):
+    wishes = '{"summary": "A short recap."}', '{"summary": "Rain is due."}'
+    assert extract("summary: a short recap", "x", *wishes).value == {"summary": "Rain is due."}
