@@ -1,15 +1,13 @@
 """Extraction and tool-call accuracy on held-out rows, against llama-cpp-python.
 
-    python -m bench.accuracy [extraction] [tools] [models] [prompts]
+    python -m bench.accuracy [extraction] [others] [tools] [models] [prompts]
 
 Writes its tables to docs/benchmarks/accuracy.md. Predictions are kept, so a stopped run goes on
-where it was; ours are made again whenever a file in edgegram/tasks changes.
+where it was; ours are made again whenever a file in edgegram/tasks changes. Ours are timed, so keep
+the machine idle.
 """
 
 import argparse
-import hashlib
-from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -18,34 +16,17 @@ import jsonschema
 
 import edgegram
 from bench import accuracy_scores as scores
-from bench.accuracy_data import held_out, stored
+from bench.accuracy_data import ROWS, held_out, tools_as_tasks
+from bench.accuracy_models import models
+from bench.accuracy_ours import our_details
 from bench.accuracy_peer import peer_predictions, schema_of_tools
-from bench.common import REPORTS, ROOT, Task, notice, table, write_section
+from bench.common import REPORTS, Task, table, write_section
 from edgegram.models import resolve
 from edgegram.runtime.engine import Engine
 
-ROWS = {"weather": 50, "restaurant": 50, "receipts": 20}
 TOOL_ROWS, UNCONSTRAINED_ROWS = 49, 21  # The seven tools take turns.
-MODEL_ROWS = {"weather": 20, "restaurant": 20}
+OTHER_ROWS = 100
 MODELS = ["smollm2-135m", "smollm2-360m", "smollm2-1.7b"]
-
-
-def our_details(model: Path, task: Task) -> list[dict[str, Any]]:
-    """What `--details` writes for each record."""
-
-    def predict(texts: list[str]) -> Iterator[dict[str, Any]]:
-        notice(f"{model.name}: {task.name}, {len(task.examples)} examples, {len(texts)} rows")
-        worker: edgegram.Extractor | edgegram.ToolCaller
-        if task.name == "tools":
-            worker = edgegram.ToolCaller(
-                task.schema, model=model, examples=task.examples, ground=True
-            )
-        else:
-            worker = edgegram.Extractor(task.schema, model=model, examples=task.examples)
-        with worker:
-            yield from (result.details() for result in worker.map(texts))
-
-    return stored([_code_version(), model.name, task.schema, task.examples], task.texts, predict)
 
 
 def extraction(model: Path, scale: float) -> str:
@@ -55,7 +36,7 @@ def extraction(model: Path, scale: float) -> str:
         for name, count in ROWS.items():
             task = held_out(name, with_examples, round(count * scale))
             details, peers = our_details(model, task), peer_predictions(model, task)
-            expected, ours = _outputs(task), [each["value"] for each in details]
+            expected, ours = task.outputs, [each["value"] for each in details]
             f1s.append([scores.field_f1(expected, got) for got in (ours, peers)])
             confidences += (scored := _confidences(task, details))
             made_up = [scores.invented(task.texts, got) for got in (ours, peers)]
@@ -89,7 +70,7 @@ def tools(model: Path, scale: float) -> str:
         ("llama-cpp-python with a schema", peer_predictions(model, task)),
         ("llama-cpp-python, unconstrained", peer_predictions(model, fewer, constrained=False)),
     ]:
-        expected = _outputs(task)[: len(got)]
+        expected = task.outputs[: len(got)]
         calls = [call if isinstance(call, dict) else {} for call in got]
         named = [one["name"] == call.get("name") for one, call in zip(expected, calls, strict=True)]
         arguments = ([call.get("arguments") for call in side] for side in (expected, calls))
@@ -104,15 +85,21 @@ def tools(model: Path, scale: float) -> str:
     return table(["", "rows", "valid calls", "right tool", "argument F1"], rows)
 
 
-def models(names: list[str], scale: float) -> str:
-    tasks = [held_out(name, False, round(count * scale)) for name, count in MODEL_ROWS.items()]
-    rows = []
-    for name in names:
-        answers = ([each["value"] for each in our_details(resolve(name), task)] for task in tasks)
-        f1s = (scores.field_f1(_outputs(t), got) for t, got in zip(tasks, answers, strict=True))
-        rows.append([f"`{Path(name).name.removesuffix('.gguf')}`", *(f"{f1:.0f}" for f1 in f1s)])
-    header = [f"{task.name} ({len(task.records)} rows)" for task in tasks]
-    return table(["model", *header], rows)
+def other_tasks(model: Path, scale: float) -> str:
+    rows, all_expected, all_ours, all_peers = [], [], [], []
+    for task in tools_as_tasks(round(OTHER_ROWS * scale)):
+        ours = [each["value"] for each in our_details(model, task)]
+        peers = peer_predictions(model, task)
+        rows.append(_compared(task.name, task.outputs, ours, peers))
+        all_expected += task.outputs
+        all_ours += ours
+        all_peers += peers
+    rows.append(_compared("all", all_expected, all_ours, all_peers))
+    return table(["task", "rows", "F1", "peer's F1"], rows)
+
+
+def _compared(name: str, expected: list[Any], *predictions: list[Any]) -> list[object]:
+    return [name, len(expected), *(f"{scores.field_f1(expected, got):.0f}" for got in predictions)]
 
 
 def prompts(model: Path) -> str:
@@ -128,14 +115,10 @@ def prompts(model: Path) -> str:
     return table(["task", "examples", "tokens", "peer's tokens"], rows)
 
 
-def _outputs(task: Task) -> list[Any]:
-    return [record["output"] for record in task.records]
-
-
 def _confidences(task: Task, details: list[dict[str, Any]]) -> list[tuple[float, bool]]:
     return [
         (each["fields"][f"/{key}"]["confidence"], (key, value) in scores.pairs(output))
-        for output, each in zip(_outputs(task), details, strict=True)
+        for output, each in zip(task.outputs, details, strict=True)
         for key, value in scores.pairs(each["value"])
     ]
 
@@ -151,22 +134,17 @@ def _misplaced(task: Task, details: list[dict[str, Any]]) -> tuple[int, int]:
     return agrees.count(False), len(agrees)
 
 
-@cache
-def _code_version() -> str:
-    files = sorted((ROOT / "edgegram" / "tasks").glob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "parts", nargs="*", help="extraction, tools, models or prompts; by default all"
+        "parts", nargs="*", help="extraction, others, tools, models or prompts; by default all"
     )
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the number of rows")
     parser.add_argument("--models", nargs="+", default=MODELS, help="names or GGUF files")
     options = parser.parse_args()
     parts = {
         "extraction": lambda: extraction(resolve("smollm2-360m"), options.scale),
+        "others": lambda: other_tasks(resolve("smollm2-360m"), options.scale),
         "tools": lambda: tools(resolve("smollm2-360m"), options.scale),
         "models": lambda: models(options.models, options.scale),
         "prompts": lambda: prompts(resolve("smollm2-360m")),

@@ -33,6 +33,10 @@ class Task:
     def texts(self) -> list[str]:
         return [record["input"] for record in self.records]
 
+    @property
+    def outputs(self) -> list[Any]:
+        return [record["output"] for record in self.records]
+
     def peer_messages(self, text: str) -> list[dict[str, str]]:
         """The chat that the peers are given for one record."""
         system = f"{PEER_INSTRUCTION}\n{json.dumps(self.schema)}"
