@@ -5,9 +5,9 @@ import re
 from edgegram.tasks.result import Span
 
 _NOT_POSTAL = frozenset({"email", "mail", "ip", "mac", "web", "url", "wallet", "street", "line"})
-# Four to six digits, as in most countries, or the British and Canadian forms.
+# Four to six digits that are no year, as in most countries, or the British form.
 _POSTCODE = re.compile(
-    r"(?<![\w/-])(?:\d{4,6}|[A-Z]{1,2}\d[A-Z\d]? \d[A-Z][A-Z\d])(?![\w/]|[-.]\d)"
+    r"(?<![\w/-])(?!(?:19|20)\d\d\b)(?:\d{4,6}|[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2})(?![\w/]|[-.]\d)"
 )
 _REST_IN_PROSE = re.compile(rf"(?:,? [A-Z][\w-]*){{1,4}},? {_POSTCODE.pattern}")
 _LABEL = re.compile(r"[^:\d]{1,24}:")
@@ -47,12 +47,10 @@ def whole(lines: str, span: Span) -> Span:
     reach = _line_end(lines, end)
     for _ in range(_MOST_LINES):
         if _POSTCODE.search(lines, after_first_part, reach):
-            is_block = "\n" in lines[start:reach] and _is_plain(
-                lines[_line_start(lines, reach) : reach]
-            )
-            return start, max(
-                end, start + len(lines[start:reach].rstrip(" ,"))
-            ) if is_block else end
+            last_line = lines[_line_start(lines, reach) : reach]
+            if "\n" in lines[start:reach] and _is_plain(last_line):
+                end = max(end, start + len(lines[start:reach].rstrip(" ,")))
+            break
         line = lines[reach + 1 : _line_end(lines, reach + 1)]
         if not _is_plain(line):
             break

@@ -24,10 +24,6 @@ class Claim:
     beaten: list[float] = field(default_factory=list)
     """The strengths of the claims that it has beaten."""
 
-    @property
-    def logprob(self) -> float:
-        return confidence(self.strength, self.beaten)
-
 
 class Claims:
     def __init__(self, session: Session) -> None:
@@ -66,7 +62,8 @@ class Claims:
         claim = self.by_key[key]
         claim.has_lost = True
         if claim.strength < math.inf and not claim.is_needed:
-            self.by_key[key] = Claim(null_part((key,), claim.logprob - math.log(2)))
+            logprob = confidence(claim.strength, claim.beaten)
+            self.by_key[key] = Claim(null_part((key,), logprob - math.log(2)))
 
     def _rivals(self, key: str, span: Span) -> dict[str, None]:
         """A whole may hold another field's span, but not be just that."""

@@ -13,6 +13,7 @@ from edgegram.tasks import addresses, times
 from edgegram.tasks.fields import Field, Fields
 from edgegram.tasks.habits import shapes
 from edgegram.tasks.mentions import FILLERS, Mentions, Word, stems
+from edgegram.tasks.naming import name_words
 from edgegram.tasks.result import Span
 from edgegram.tasks.source import Source
 
@@ -108,7 +109,9 @@ class FieldCues:
         self._layout, self._lines, self._field = layout, layout.lines, field
         self._is_item = bool(field.path) and isinstance(field.path[-1], int)
         self._words = _words_of(fields, field)
-        self._times = dict(times.find(layout.lines.replace("\n", " ")) if field.is_temporal else ())
+        self._times: dict[int, int] = {}
+        if field.is_temporal:
+            self._times.update(times.find(layout.lines.replace("\n", " "), name_words(field.path)))
         self._starts: dict[int, float] = {}
 
     def start(self, start: int) -> float:
@@ -153,7 +156,7 @@ class FieldCues:
             + self._LIKE_AN_EXAMPLE * likeness
             + self._TIME * (self._times.get(span[0]) == span[1])
             - 1.5 * (bool(words) and words <= self._words.echoes)
-            - 0.5 * (text in FILLERS or not words)
+            - 1.5 * (text in FILLERS or not words)
             - 2.3 * len(text) / len(self._lines)  # A model with no answer copies everything.
             - 1.7 * (1 - spelt_alike)
         )

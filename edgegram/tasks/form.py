@@ -14,7 +14,7 @@ from edgegram.runtime.requests import Job
 from edgegram.tasks.choices import copy_number
 from edgegram.tasks.claims import Claim, Claims
 from edgegram.tasks.mentions import stems
-from edgegram.tasks.odds import log_odds
+from edgegram.tasks.odds import confidence, log_odds
 from edgegram.tasks.options import choose_option
 from edgegram.tasks.result import Span
 from edgegram.tasks.session import NULL, Part, Session, Spot, null_part
@@ -175,7 +175,8 @@ class Form:
             members.append(spell(key).encode() + b": " + claim.part.data)
             whole.leaves.update(claim.part.leaves)
             if claim.strength < math.inf and not claim.is_option:
-                whole.leaves[key,].logprob = claim.logprob
+                odds = claim.strength + self._spans.hindsight(key)
+                whole.leaves[key,].logprob = confidence(odds, claim.beaten)
         whole.data = b"{" + b", ".join(members) + b"}"
         return whole
 

@@ -21,9 +21,14 @@ _URL = re.compile(r"\b(?:https?://|www\.)\S*[\w/]", re.IGNORECASE)
 _PHONE = re.compile(
     r"(?<![\w+])(?!\d{4}-\d\d-\d\d)(?=(?:[-+(). ]{0,2}\d){7})[+(]?\d(?:[-(). ]{0,2}\d){6,14}\b"
 )
+_FIGURE = r"\d+(?:[.,']\d{3})*"
 _AMOUNT = re.compile(
-    r"(?<![\w.,])(?:[$€£¥₹]|[A-Z]{1,3})?\d+(?:[.,']\d{3})*[.,]\d\d(?![.,]?\d|\s?%)"
+    rf"""(?<![\w.,])(?:(?:[$€£¥₹]|[A-Z]{{1,3}})?{_FIGURE}[.,]\d\d | [$€£¥₹]{_FIGURE})
+    (?![.,]?\d|\s?%)""",
+    re.VERBOSE,
 )
+# A text with fewer is no bill, and its total may be any number.
+_FEWEST_AMOUNTS = 3
 
 _BY_WORD = {
     **dict.fromkeys(("total", "subtotal", "amount"), _AMOUNT),
@@ -32,6 +37,11 @@ _BY_WORD = {
     **dict.fromkeys(("url", "website"), _URL),
     **dict.fromkeys(("phone", "telephone", "tel", "mobile", "fax"), _PHONE),
 }
+
+
+def find_kind(kind: re.Pattern[str], text: str) -> list[tuple[int, int]]:
+    spans = [found.span() for found in kind.finditer(text)]
+    return [] if kind is _AMOUNT and len(spans) < _FEWEST_AMOUNTS else spans
 
 
 def is_unmistakable(kind: re.Pattern[str] | None) -> bool:

@@ -3,8 +3,11 @@
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from edgegram.runtime.requests import Job
 from edgegram.tasks.claims import Claim, Claims
+from edgegram.tasks.mentions import FILLERS
 from edgegram.tasks.odds import ABSENT_BELOW, Trail, log_chance, odds_of, odds_so_far
 from edgegram.tasks.result import Span
 from edgegram.tasks.session import NULL, Part, Session, Spot, null_part
@@ -72,12 +75,32 @@ class SpanClaims:
         if copy is None or not (claim.has_lost or claim.part.data == NULL):
             return False
         cues, taken = self._session.cues((key,)), self._claims.taken(key)
-        ranked = sorted(copy.starts, key=lambda start: -copy.starts[start] - cues.start(start))
+        ranked = sorted(scores := self._start_scores(key, copy), key=lambda start: -scores[start])
         free = [start for start in ranked if not any(a <= start < b for a, b in taken)]
         if not free or free[0] == ranked[0]:
             return False
         trail = Trail(copy.trail.opening, copy.starts[free[0]])
         return odds_so_far(trail, cues, free[0]) > ABSENT_BELOW
+
+    def hindsight(self, key: str) -> float:
+        """What the whole object adds to the odds of a claim that stood."""
+        claim, copy = self._claims.by_key[key], self._first_copies.get(key)
+        if not (claim.span and copy and copy.starts):
+            return 0.0
+        scores = self._start_scores(key, copy)
+        share = scores.get(claim.span[0], -math.inf) - np.logaddexp.reduce(list(scores.values()))
+        # A word that no field has taken may be the true beginning.
+        taken, text = self._claims.taken(key), self._session.source.text
+        is_loose = any(
+            text[slice(*word.span)].lower() not in FILLERS
+            and not any(overlap(word.span, span) for span in taken)
+            for word in self._session.mentions.before(claim.span[0], 1)
+        )
+        return 0.5 + 0.3 * max(-9.0, float(share)) - 0.7 * is_loose - 0.6 * claim.is_needed
+
+    def _start_scores(self, key: str, copy: Copy) -> dict[int, float]:
+        cues = self._session.cues((key,))
+        return {start: each + cues.start(start) for start, each in copy.starts.items()}
 
     def _claim(self, spot: Spot, part: Part, spans: list[Span], trail: Trail) -> Claim | None:
         """A claim on one of `spans`: a free one if there is any, or else one that it can win."""

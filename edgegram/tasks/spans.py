@@ -10,7 +10,7 @@ from edgegram.mask.matcher import Matcher
 from edgegram.runtime.requests import Generate, Job
 from edgegram.tasks import addresses
 from edgegram.tasks import span_kernels as kernels
-from edgegram.tasks.kinds import is_unmistakable
+from edgegram.tasks.kinds import find_kind, is_unmistakable
 from edgegram.tasks.odds import Trail
 from edgegram.tasks.result import Span
 from edgegram.tasks.session import Session, Spot
@@ -66,13 +66,9 @@ def copy_span(
     allowed.sort(key=lambda span: -cues.start(span[0]))
     if field.is_postal and allowed and not is_cut:
         whole = addresses.whole(source.lines, allowed[0])
-        data, is_free = quoted(source, whole), not any(overlap(whole, span) for span in blocked)
-        if (
-            whole != allowed[0]
-            and is_free
-            and spot.allows(data)
-            and session.cost(data) <= spot.slack
-        ):
+        data = quoted(source, whole)
+        fits = spot.allows(data) and session.cost(data) <= spot.slack
+        if whole != allowed[0] and fits and not any(overlap(whole, span) for span in blocked):
             allowed = [whole]
     return Copy(allowed, guide.trail, guide.starts, guide.tail, is_cut)
 
@@ -99,7 +95,7 @@ def span_cursors(source: Source, blocked: Sequence[Span], least: int, most: floa
 
 
 def _of_kind(source: Source, kind: re.Pattern[str]) -> list[Span]:
-    spans = (found.span() for found in kind.finditer(source.text))
+    spans = find_kind(kind, source.text)
     return [(start, end) for start, end in spans if source.may_start[start] and source.may_end[end]]
 
 

@@ -18,8 +18,10 @@ _PART = r"(?:morning|afternoon|evening|night|spring|summer|autumn|fall|winter)"
 _WEEKDAY = r"(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day)"
 _DAY = rf"(?:{_MONTH}\ (?:the\ )?{_COUNT}|{_COUNT}(?:\ of)?\ {_MONTH})"
 _LENGTH = rf"(?:(?:{_COUNT}|half\ an|an?)\ {_UNIT}(?:\ and\ a\ half)?)"
+_LENGTHS = rf"(?:{_LENGTH}(?:(?:,|\ and)?\ {_LENGTH}){{0,4}})"
 _PHRASE = re.compile(
-    rf"""\b(?:{_LENGTH}(?:(?:,|\ and)?\ {_LENGTH}){{0,4}}(?:\ from\ now|\ ago)?
+    rf"""\b(?:{_LENGTHS}\ (?:from\ now|ago) | (?P<ahead>in\ (?!{_LENGTHS}\ from))?{_LENGTHS}
+    | the\ day\ (?:after\ tomorrow|before\ yesterday)
     | (?:{_WEEKDAY},?\ )?{_DAY}(?:,?\ \d{{4}})?
     | (?:\d\d?(?::\d\d){{1,2}}|{_COUNT})\ ?(?:[ap]m|[ap]\.m\.|o['’]clock)
     | \d\d?(?::\d\d){{1,2}} | \d{{1,4}}[-/]\d\d?[-/]\d{{1,4}}
@@ -35,5 +37,10 @@ def is_called_for(name: list[str], description: str) -> bool:
     return not _ASKING.isdisjoint(words) and _NOT_ASKING.isdisjoint(name)
 
 
-def find(text: str) -> list[Span]:
-    return [found.span() for found in _PHRASE.finditer(text)]
+def find(text: str, name: list[str]) -> list[Span]:
+    """The phrases for a field of this name. A moment is "in two days", and a duration is not."""
+    is_a_length = "duration" in name
+    return [
+        (found.end("ahead") if found["ahead"] and is_a_length else found.start(), found.end())
+        for found in _PHRASE.finditer(text)
+    ]

@@ -84,6 +84,7 @@ def test_an_address_is_widened_only_as_far_as_the_schema_allows(extract):
         "Send it to [<12 High Street>, Leeds LS1 4AB]. Thanks",
         "I live at [<4 Elm Road>] and my order is 44120",
         "[<Rose Cottage>]",
+        "[<4 Elm Road>]\n12 March 2024",
     ],
 )
 def test_a_whole_address(marked):
@@ -119,16 +120,27 @@ def test_which_fields_are_postal(name, description, is_postal):
         ("by Feb. twenty-first, 2031, or 4 May", ["Feb. twenty-first, 2031", "4 May"]),
         ("1 hour and ten minutes ago", ["1 hour and ten minutes ago"]),
         ("at five o'clock or 17:05:30", ["five o'clock", "17:05:30"]),
+        ("in 3 days, in an hour from now", ["in 3 days", "an hour from now"]),
         ("you may know 2 amps of snow", []),
     ],
 )
 def test_phrases_for_a_time(text, phrases):
-    assert [text[start:end] for start, end in times.find(text)] == phrases
+    assert [text[start:end] for start, end in times.find(text, ["time"])] == phrases
+
+
+def test_a_duration_is_only_the_length():
+    assert times.find("done in two days", ["duration"]) == [(8, 16)]
 
 
 def test_amounts_have_cents_and_keep_a_sign_that_touches_them():
-    text = "3 x 1,234.50 EUR, $4.00, 6.00% on 24.12.2020"
-    assert kind_named(["amount", "due"]).findall(text) == ["1,234.50", "$4.00"]
+    text = "3 x 1,234.50 EUR, $4.00 or £7, 6.00% on 24.12.2020"
+    assert kind_named(["amount", "due"]).findall(text) == ["1,234.50", "$4.00", "£7"]
+
+
+def test_a_total_is_an_amount_only_on_a_bill(extract):
+    assert extract("total", "9 at 5.00 makes 45", '{"total": "45"}').value == {"total": "45"}
+    bill = "2 items\nTea 1.00\nBun 3.00\nTotal 4.00"
+    assert extract("total", bill, '{"total": "2"}').value == {"total": "4.00"}
 
 
 def test_a_poor_copy_of_a_needed_value_is_not_left_free(extract):
