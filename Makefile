@@ -86,7 +86,7 @@ soundness: bench-tools ## Random walks through the masks of every MaskBench sche
 	$(BIN)/python -m bench.soundness $(ARGS)
 
 accuracy: bench-tools ## Score extraction and tool calls against llama-cpp-python
-	@echo "About 40 minutes on two cores." >&2
+	@echo "About 70 minutes on two cores. Keep the machine idle." >&2
 	$(BIN)/python -m bench.accuracy $(ARGS)
 
 validity: bench-tools ## Check every weather output of three models with jsonschema

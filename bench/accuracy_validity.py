@@ -2,12 +2,10 @@
 
     python -m bench.accuracy_validity [greedy] [wild]
 
-The greedy run is also timed, so keep the machine idle. Writes its tables to
-docs/benchmarks/accuracy.md, and exits with 1 if any output is invalid.
+Writes its tables to docs/benchmarks/accuracy.md, and exits with 1 if any output is invalid.
 """
 
 import argparse
-import time
 
 import jsonschema
 
@@ -24,17 +22,13 @@ def check(part: str) -> bool:
         task = load_task("weather", count)
         validator = jsonschema.Draft202012Validator(task.schema)
         with Extractor(task.schema, model=model, sampling=SAMPLINGS[part]) as extractor:
-            extractor.extract("Hello")  # Loads the model and reads the shared prefix.
-            started = time.perf_counter()
             results = list(extractor.map(task.texts))
-            speed = count / (time.perf_counter() - started)
         valid = sum(validator.is_valid(result.value) for result in results)
         cut = sum(result.finish == "budget" for result in results)
-        rows.append([f"`{model}`", f"{valid} of {count}", cut, f"{speed:.2f}"])
-        notice(f"{model}, {part}: {valid} of {count} valid, {cut} cut, {speed:.2f} a second")
+        rows.append([f"`{model}`", f"{valid} of {count}", cut])
+        notice(f"{model}, {part}: {valid} of {count} valid, {cut} cut")
         is_sound &= valid == count
-    header = ["model", "valid", "cut short", *(["records a second"] if part == "greedy" else [])]
-    print(text := table(header, (row[: len(header)] for row in rows)), end="\n\n")
+    print(text := table(["model", "valid", "cut short"], rows), end="\n\n")
     write_section(REPORTS / "accuracy.md", part, text)
     return is_sound
 
