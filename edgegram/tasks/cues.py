@@ -151,13 +151,15 @@ class FieldCues:
         words, spelling = set(stems(text)), shapes(text)
         likeness = max((_likeness(words, seen) for seen in habit.wordings), default=0.0)
         spelt_alike = max((_likeness(spelling, seen) for seen in habit.shapes), default=1.0)
+        # A model with no answer copies the whole sentence. But a record may be just a name.
+        is_prose = len(words) > 1 and "a" in spelling
         return (
             self._OFFERED * (bool(words) and words <= self._field.offered)
             + self._LIKE_AN_EXAMPLE * likeness
             + self._TIME * (self._times.get(span[0]) == span[1])
             - 1.5 * (bool(words) and words <= self._words.echoes)
             - 1.5 * (text in FILLERS or not words)
-            - 2.3 * len(text) / len(self._lines)  # A model with no answer copies everything.
+            - 2.3 * is_prose * len(text) / len(self._lines)
             - 1.7 * (1 - spelt_alike)
         )
 

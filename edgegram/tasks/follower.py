@@ -122,7 +122,7 @@ class Follower(Guide):
 
     def _ends_a_list(self) -> bool:
         position = self._position
-        if self._fields is None or position.in_string or not position.containers[-1].members:
+        if self._fields is None or position.in_string:
             return False
         item = self._fields.at(position.path)
         first = self._fields.at((*item.path, *item.outline.keys[:1]))

@@ -155,12 +155,13 @@ class _Writing:
         """Small models end a list early, but name the next thing if they are made to go on."""
         position, session = self._position, self._session
         array, keys = position.containers[-1], session.fields.at(position.path).outline.keys
-        opening = b", {" + spell(keys[0]).encode() + b": " if keys else b", "
+        opening = b", " if array.members else b""
+        opening += b"{" + spell(keys[0]).encode() + b": " if keys else b""
         if self._spot().matcher.allowed_length(opening + b'"') <= len(opening):
             position.extend(b"]")
             return
         position.extend(opening)
-        spot = self._spot(b" ")
+        spot = self._spot(b" " if opening else b"")
         if spot.slack >= _ROOM_FOR_AN_ITEM:
             blocked = [*session.copied, *self._said_before(spot.path)]
             part, copy = yield from _write_if_likely(session, spot, blocked, _UNASKED_ABOVE)

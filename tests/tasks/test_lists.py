@@ -3,6 +3,7 @@
 import json
 
 import jsonschema
+import pytest
 
 from edgegram import Extractor
 from edgegram.tasks.reader import Reading
@@ -57,3 +58,9 @@ def test_the_real_model_finds_both(real_engine):
         "Ada is 36 and Bob is 41."
     )
     assert result.value == PEOPLE
+
+
+@pytest.mark.parametrize("text", ["Oslo", "oslo", "New York"])
+def test_a_record_may_be_nothing_but_the_value(real_engine, text):
+    assert Extractor("city", model=real_engine, many=True).extract(text).value == [{"city": text}]
+    assert Extractor("city", model=real_engine).extract(text).value == {"city": text}
