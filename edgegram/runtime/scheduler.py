@@ -24,6 +24,7 @@ _WORTH_WAITING_FOR = 16
 _LONGEST_DRAFT = 31
 # What a pass costs beyond its tokens, in tokens: on a GPU, and the least at which drafts pay.
 _GPU_PASS_COST, _LEAST_PASS_COST = 24.0, 0.4
+# A short record slows a full pass by fewer tokens than this, too few to be worth a draft.
 _LEAST_CROWDING = 2.0
 # A job with more tokens than this to feed is reading a prompt; one with fewer is writing.
 _MOST_WRITTEN = 16

@@ -10,7 +10,7 @@ _POSTCODE = re.compile(
     r"(?<![\w/-])(?!(?:19|20)\d\d\b)(?:\d{4,6}|[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2})(?![\w/]|[-.]\d)"
 )
 _REST_IN_PROSE = re.compile(rf"(?:,? [A-Z][\w-]*){{1,4}},? {_POSTCODE.pattern}")
-_LABEL = re.compile(r"[^:\d]{1,24}:")
+LABEL = re.compile(r"[^\n:\d]{1,24}:")
 _WORD = re.compile(r"\b[^\W\d_]{2,}\b")
 _MOST_LINES = 5
 _LONGEST_LINE = 60  # A longer one is prose.
@@ -59,7 +59,7 @@ def whole(lines: str, span: Span) -> Span:
 
 
 def _is_plain(line: str) -> bool:
-    return 0 < len(line) <= _LONGEST_LINE and not _LABEL.match(line)
+    return 0 < len(line) <= _LONGEST_LINE and not LABEL.match(line)
 
 
 def _line_start(lines: str, position: int) -> int:

@@ -19,7 +19,7 @@ from edgegram.tasks.source import Source
 
 _LABEL_REACH = 5  # words
 _NO_WORD = Word("", (0, 0), 0)
-_LABELLED_LINE = re.compile(r"[ ,.]*\n[^\n:\d]{1,24}:")
+_LABELLED_LINE = re.compile(rf"[ ,.]*\n{addresses.LABEL.pattern}")
 _NEXT_ITEM = re.compile(r"[,;] | (?:and|or) ")
 _GLUE = re.compile(r"\S?\w")
 
@@ -37,7 +37,7 @@ class Layout:
     """The cues of one record that are the same for every field."""
 
     def __init__(self, source: Source, mentions: Mentions) -> None:
-        self.lines, self.mentions = source.lines, mentions
+        self.text, self.lines, self.mentions = source.text, source.lines, mentions
         self._has_lines = "\n" in source.lines.strip()
         self._places: dict[int, _Place] = {}
 
@@ -111,7 +111,7 @@ class FieldCues:
         self._words = _words_of(fields, field)
         self._times: dict[int, int] = {}
         if field.is_temporal:
-            self._times.update(times.find(layout.lines.replace("\n", " "), name_words(field.path)))
+            self._times.update(times.find(layout.text, name_words(field.path)))
         self._starts: dict[int, float] = {}
 
     def start(self, start: int) -> float:

@@ -148,7 +148,10 @@ class Fields:
         if self._ground or self.habits.has_examples:
             return {}
         found = (each for each in self._plain_strings() if name_words(each.path))
-        described = {each.path: self._description(each.path) for each in islice(found, _MOST_ASKED)}
+        described = {
+            each.path: self._description(each.path, each.outline)
+            for each in islice(found, _MOST_ASKED)
+        }
         return {
             path: text
             for path, text in described.items()
@@ -219,15 +222,14 @@ class Fields:
                 steps = [0] if outline.types == {"array"} else outline.keys
                 pending += [(*path, step) for step in steps]
 
-    def _description(self, path: Path) -> str:
+    def _description(self, path: Path, outline: Outline) -> str:
         """An item also has that of its array."""
-        paths = [path, path[:-1]] if path and isinstance(path[-1], int) else [path]
-        return " ".join(filter(None, (self._outline(each).description for each in paths)))
-
-    def _origin_by_name(self, path: Path, outline: Outline) -> Origin:
         is_item = bool(path) and isinstance(path[-1], int)
         around = self.at(path[:-1]).outline.description if is_item else ""
-        origin = origin_by_name(path, f"{outline.description} {around}")
+        return f"{outline.description} {around}".strip()
+
+    def _origin_by_name(self, path: Path, outline: Outline) -> Origin:
+        origin = origin_by_name(path, self._description(path, outline))
         likeness = self._likeness_to_comments.get(column(path), math.nan)
         if origin is Origin.PRESUMED and likeness > _COMMENT:
             return Origin.WRITTEN if likeness > _SURELY_COMMENT else Origin.EITHER

@@ -76,7 +76,7 @@ class Source:
         if len(data := escaped(text)) == len(text):
             return data, range(start, end)
         pieces = [
-            b", " if char == "\n" and self.lines[at - 1].isalnum() else _escaped_char(self.text[at])
+            b", " if char == "\n" and self.lines[at - 1].isalnum() else escaped(self.text[at])
             for at, char in enumerate(text, start)
         ]
         return b"".join(pieces), [at for at, piece in enumerate(pieces, start) for _ in piece]
@@ -102,9 +102,6 @@ def overlap(first: Span, second: Span) -> bool:
 def escaped(text: str) -> bytes:
     """The text as it stands between a JSON string's quotes."""
     return encode_basestring(text)[1:-1].encode()
-
-
-_escaped_char = lru_cache(maxsize=4096)(escaped)
 
 
 def _folded(text: str) -> str:

@@ -34,17 +34,19 @@ def write_value(session: Session, spot: Spot, is_free: bool = False) -> Job[Part
     """With `is_free`, nothing is grounded. A string that repeats its description is asked again."""
     part = yield from _Writing(session, spot, is_free).run()
     assert part is not None
+    if not _repeats_description(session, spot, part):
+        return part
+    again = _Writing(session, spot, is_free=True).open_string(shunned=part.value.encode())
+    return (yield from again.run()) or part
+
+
+def _repeats_description(session: Session, spot: Spot, part: Part) -> bool:
     field = session.fields.at(spot.path)
+    if not (part.data.startswith(b'"') and field.is_judged) or field.outline.options:
+        return False
     described = comparable(field.outline.description)
-    is_parroted = described and field.is_judged and comparable(part.value) == described
-    if (
-        is_parroted
-        and isinstance(part.value, str)
-        and not (field.outline.options or part.leaves[spot.path].span)
-    ):
-        again = _Writing(session, spot, is_free=True).open_string(shunned=part.value.encode())
-        return (yield from again.run()) or part
-    return part
+    is_repeated = bool(described) and comparable(part.value) == described
+    return is_repeated and not part.leaves[spot.path].span
 
 
 def write_likely(session: Session, spot: Spot, floor: float) -> Job[Part | None]:
