@@ -19,7 +19,7 @@ check() {
 
     "$edgegram" --version
     "$edgegram" doctor
-    "$edgegram" models list | grep smollm2-360m
+    "$edgegram" models list | grep granite-4.0-350m
     echo '{"a": [1, 2]}' | "$edgegram" check --grammar json
     local status=0
     echo '{"a": [1, 2}' | "$edgegram" check --grammar json || status=$?

@@ -6,11 +6,10 @@ from pathlib import Path
 from bench.common import REPORTS, Task, load_task, notice, table
 from bench.speed import ours, peers, processes
 from bench.speed.plot import plot_rates
-from edgegram.models import resolve
+from edgegram.models import DEFAULT_MODEL, resolve
 from edgegram.runtime.options import Techniques
 from edgegram.runtime.stats import Stats
 
-USUAL_MODEL = "smollm2-360m"
 PEERS = ("llama-cpp-python, grammar", "llama-cpp-python, no grammar", "llama-server")
 SHORT_TASKS = ("weather", "restaurant")
 _NO_PREFIX = Techniques(prefix_reuse=False, disk_cache=False)
@@ -25,7 +24,7 @@ class Plan:
     only: str | None
     write: bool
 
-    def path(self, usual: str = USUAL_MODEL) -> Path:
+    def path(self, usual: str = DEFAULT_MODEL) -> Path:
         return resolve(self.model or usual)
 
     def task(self, name: str, usual_records: int) -> Task:

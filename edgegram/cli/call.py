@@ -14,6 +14,7 @@ from edgegram.cli.job import Work, run_job
 from edgegram.cli.options import RuntimeOptions, SamplingOptions, Think, option
 from edgegram.cli.outputs import OutputOptions
 from edgegram.cli.tools import ToolChoice, Tools, load_tools
+from edgegram.cli.resume import with_first_model
 from edgegram.records.shape import Shape
 from edgegram.records.source import Layout, Literal, Source
 from edgegram.textstream import STDIN, from_system
@@ -60,7 +61,7 @@ def call(
 
     source = _source(request or [], inputs)
     known = load_tools(tools)
-    keywords = prompt.keywords(runtime, sampling)
+    keywords = prompt.keywords(with_first_model(runtime, outputs), sampling)
     keywords.update(tool_choice=tool_choice, parallel=parallel, think=think, lenient=lenient)
     caller = ToolCaller(known, **keywords)
     arguments = Shape.of_schemas(*(tool.parameters for tool in known))

@@ -9,6 +9,7 @@ from edgegram.cli.inputs import Files, InputOptions
 from edgegram.cli.job import Work, run_job
 from edgegram.cli.options import RuntimeOptions, SamplingOptions, option
 from edgegram.cli.outputs import OutputOptions
+from edgegram.cli.resume import with_first_model
 from edgegram.records.shape import Shape
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ def extract(
     stderr, writes null, and makes the exit status 1.
     """
     source = inputs.source(files)
-    keywords = {**prompt.keywords(runtime, sampling), "lenient": lenient}
+    keywords = {**prompt.keywords(with_first_model(runtime, outputs), sampling), "lenient": lenient}
     extractor = open_extractor(schema, many=many, **keywords)
     shape = Shape.of_schemas(extractor.schema)
     work = Work(extractor, keywords, extractor.schema, shape, [schema, *prompt.files], many)

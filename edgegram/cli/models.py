@@ -41,7 +41,7 @@ def pull(
         log.info("%s is at %s", name, models.repair(name))
 
 
-@command(app, examples=['llama-cli -m "$(edgegram models path smollm2-360m)"'])
+@command(app, examples=['llama-cli -m "$(edgegram models path granite-4.0-350m)"'])
 def path(
     name: Annotated[
         str | None, typer.Argument(metavar="[MODEL]", help=_NAME_HELP, show_default=False)

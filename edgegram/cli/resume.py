@@ -3,17 +3,30 @@
 import hashlib
 import json
 import os
-from dataclasses import asdict, is_dataclass
+from dataclasses import asdict, is_dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from edgegram.cli.options import RuntimeOptions
 from edgegram.cli.outputs import OutputOptions
 from edgegram.errors import UsageError
-from edgegram.records.journal import Journal, model_digest
+from edgegram.records.journal import Journal, earlier_job, model_digest
 from edgegram.records.sink import Sink
 from edgegram.records.source import Source
 
 if TYPE_CHECKING:
     from edgegram.cli.job import Work
+
+
+def with_first_model(runtime: RuntimeOptions, options: OutputOptions) -> RuntimeOptions:
+    """A job that names no model resumes with the one that began it, whatever the default is now."""
+    from edgegram import models
+
+    if not (options.resume and options.file) or models.named(runtime.model):
+        return runtime
+    digest = earlier_job(options.file).get("model")
+    pulled = (entry for entry in models.known_models() if digest and entry.is_pulled)
+    first = next((entry.name for entry in pulled if model_digest(entry.path) == digest), None)
+    return replace(runtime, model=first)
 
 
 def open_journal(

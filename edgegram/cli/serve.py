@@ -43,7 +43,7 @@ Queue = Annotated[
 @command(
     app,
     examples=[
-        "edgegram serve -m smollm2-360m --port 8080",
+        "edgegram serve -m granite-4.0-350m --port 8080",
         "EDGEGRAM_API_KEY=secret edgegram serve --host 0.0.0.0",
     ],
 )

@@ -10,14 +10,24 @@ from edgegram.models.catalog import HUB_FOLDER, HUB_PREFIX, Entry, hub_entry, lo
 from edgegram.models.header import read_header
 from edgegram.suggest import did_you_mean
 
-DEFAULT_MODEL = "smollm2-360m"
+DEFAULT_MODEL = "granite-4.0-350m"
+FORMER_DEFAULT = "smollm2-360m"
 
 ModelName = str | os.PathLike[str] | None
 
 
+def named(model: ModelName = None) -> str | None:
+    """The model that the user asks for: the argument, else EDGEGRAM_MODEL."""
+    return os.fspath(model or os.environ.get("EDGEGRAM_MODEL") or "") or None
+
+
 def chosen(model: ModelName = None) -> str:
-    """The model that is meant: the argument, else EDGEGRAM_MODEL, else the default."""
-    return os.fspath(model or os.environ.get("EDGEGRAM_MODEL") or DEFAULT_MODEL)
+    """The model that is meant. A machine that has only the former default downloads nothing."""
+    if name := named(model):
+        return name
+    catalog = load_catalog()
+    keeps_former = catalog[FORMER_DEFAULT].is_pulled and not catalog[DEFAULT_MODEL].is_pulled
+    return FORMER_DEFAULT if keeps_former else DEFAULT_MODEL
 
 
 def find(model: ModelName = None) -> Entry | Path:

@@ -23,6 +23,8 @@ HUB_PREFIX = "hf:"
 # No name starts with an underscore, so this folder cannot be a named model's.
 HUB_FOLDER = "_hf"
 COMPANIONS = ("config.json", "tokenizer.json", "tokenizer_config.json")
+# Only some checkpoints have this companion, so it is fetched only if the entry names it.
+TEMPLATE_FILE = "chat_template.jinja"
 
 _PART = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
 _FILE = rf"(?:{_PART}/)*{_PART}"
@@ -148,10 +150,11 @@ def _entry(name: str, table: Any, where: str) -> Entry:
         if key not in table:
             raise ModelError(f"{where} has no {key}", f"set it to {_KEYS[key][2]}")
     for file, digest in table.get("companions", {}).items():
-        if file not in COMPANIONS or not re.fullmatch(_SHA256, str(digest)):
+        if file not in (*COMPANIONS, TEMPLATE_FILE) or not re.fullmatch(_SHA256, str(digest)):
             raise ModelError(
                 f"{where}: companion {file!r} is unknown or has no sha256",
-                f"give {_KEYS['sha256'][2]} for any of {', '.join(COMPANIONS)}",
+                f"give {_KEYS['sha256'][2]} for any of {', '.join(COMPANIONS)} "
+                f"and {TEMPLATE_FILE}",
             )
     return Entry(name, **table)
 

@@ -1,11 +1,13 @@
-"""Rewrite a Llama-architecture safetensors checkpoint as an unquantized GGUF, without torch.
+"""Rewrite a Llama or dense Granite safetensors checkpoint as an unquantized GGUF, without torch.
 
 One tensor is in memory at a time, so a machine can convert a model larger than its memory.
 """
 
 import json
+import re
 import struct
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,11 @@ import gguf
 import numpy as np
 
 from edgegram.errors import ModelError
+from edgegram.models.catalog import TEMPLATE_FILE
 
+# By `model_type`. A Granite "hybrid" may have nothing but attention layers and no experts.
+_ARCHITECTURES = {"llama": "llama", "granite": "granite", "granitemoehybrid": "granite"}
+_CONTROL_SPELLING = re.compile(r"<\|.*\|>")
 _STORAGE = {"BF16": np.uint16, "F16": np.float16, "F32": np.float32}
 _UNUSED_TENSOR = "rotary_emb.inv_freq"
 
@@ -44,10 +50,12 @@ def _convert(weights: Path, target: Path, name: str, pre_tokenizer: str) -> None
         for file in ("config.json", "tokenizer.json", "tokenizer_config.json")
     )
     _check_supported(name, config, tokenizer)
-    tensors = _read_index(weights)
+    if (template := weights.with_name(TEMPLATE_FILE)).exists():
+        settings["chat_template"] = template.read_text(encoding="utf-8")
+    tensors = [part for tensor in _read_index(weights) for part in _as_in_llama(tensor)]
     gguf_names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
 
-    writer = gguf.GGUFWriter(target, "llama")
+    writer = gguf.GGUFWriter(target, _ARCHITECTURES[config["model_type"]])
     try:
         writer.add_name(name)
         _add_architecture(writer, config)
@@ -75,14 +83,20 @@ def _convert(weights: Path, target: Path, name: str, pre_tokenizer: str) -> None
 def _unsupported(name: str, reason: str) -> ModelError:
     return ModelError(
         f"cannot convert {name}: {reason}",
-        "only plain Llama checkpoints with a byte-level BPE tokenizer are converted; "
+        "only Llama and dense Granite checkpoints with a byte-level BPE tokenizer are converted; "
         "use a published GGUF of this model",
     )
 
 
 def _check_supported(name: str, config: dict[str, Any], tokenizer: dict[str, Any]) -> None:
-    if config.get("model_type") != "llama":
+    if config.get("model_type") not in _ARCHITECTURES:
         raise _unsupported(name, f"its architecture is {config.get('model_type')!r}")
+    if config["model_type"] == "granitemoehybrid" and (
+        set(config["layer_types"]) != {"attention"}
+        or config["num_local_experts"]
+        or config["position_embedding_type"] != "rope"
+    ):
+        raise _unsupported(name, "it has Mamba layers, experts or no RoPE")
     if config.get("rope_scaling"):
         raise _unsupported(name, "it uses rope_scaling")
     if config.get("head_dim") not in (None, config["hidden_size"] // config["num_attention_heads"]):
@@ -103,6 +117,21 @@ def _read_index(weights: Path) -> list[_Tensor]:
         for name, info in sorted(index.items())
         if not name.endswith(_UNUSED_TENSOR)
     ]
+
+
+def _as_in_llama(tensor: _Tensor) -> Iterator[_Tensor]:
+    """Granite stores the gate matrix and then the up matrix as one."""
+    layer, found, rest = tensor.name.partition(".shared_mlp.")
+    if not found:
+        yield tensor
+    elif rest == "input_linear.weight":
+        rows, columns = tensor.shape[0] // 2, tensor.shape[1]
+        size = rows * columns * np.dtype(_STORAGE[tensor.dtype]).itemsize
+        for index, part in enumerate(("gate", "up")):
+            name = f"{layer}.mlp.{part}_proj.weight"
+            yield _Tensor(name, tensor.dtype, (rows, columns), tensor.offset + index * size)
+    else:
+        yield replace(tensor, name=f"{layer}.mlp.{rest.replace('output_linear', 'down_proj')}")
 
 
 def _load(weights: Path, tensor: _Tensor, config: dict[str, Any]) -> np.ndarray:
@@ -136,13 +165,20 @@ def _add_architecture(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
-    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_feed_forward_length(
+        config.get("shared_intermediate_size") or config["intermediate_size"]
+    )
     writer.add_head_count(config["num_attention_heads"])
     writer.add_head_count_kv(_key_value_heads(config))
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
     writer.add_rope_freq_base(float(config["rope_theta"]))
     writer.add_vocab_size(config["vocab_size"])
+    if _ARCHITECTURES[config["model_type"]] == "granite":
+        writer.add_attention_scale(float(config["attention_multiplier"]))
+        writer.add_embedding_scale(float(config["embedding_multiplier"]))
+        writer.add_residual_scale(float(config["residual_multiplier"]))
+        writer.add_logit_scale(float(config["logits_scaling"]))
 
 
 def _add_tokenizer(
@@ -158,9 +194,8 @@ def _add_tokenizer(
         pieces[token], kinds[token] = piece, gguf.TokenType.NORMAL
     for added in tokenizer["added_tokens"]:
         pieces[added["id"]] = added["content"]
-        kinds[added["id"]] = (
-            gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
-        )
+        is_control = added["special"] or _CONTROL_SPELLING.fullmatch(added["content"])
+        kinds[added["id"]] = gguf.TokenType.CONTROL if is_control else gguf.TokenType.USER_DEFINED
     merges = tokenizer["model"]["merges"]
 
     writer.add_tokenizer_model("gpt2")

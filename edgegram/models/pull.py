@@ -81,7 +81,7 @@ def _build(entry: Entry, staging: Path) -> Path:
         log.warning("%s is untested with edgegram", entry.name)
     if not entry.needs_conversion:
         return download(entry, entry.file, staging, entry.sha256)
-    for companion in COMPANIONS:
+    for companion in dict.fromkeys([*COMPANIONS, *entry.companions]):
         file = entry.file.removesuffix(Path(entry.file).name) + companion
         download(entry, file, staging, entry.companions.get(companion))
     return _convert(entry, download(entry, entry.file, staging, entry.sha256))

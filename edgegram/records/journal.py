@@ -18,6 +18,7 @@ from edgegram.errors import UsageError
 
 _VERSION = 1
 _ENTRY = struct.Struct("<I?I")  # length, whether the record failed, checksum
+_LONGEST_HEADER = 1 << 16
 _MODEL_SAMPLES, _SAMPLE_BYTES = 256, 4096
 _RESTART_HINT = "run without --resume to start again, or write to another file"
 
@@ -45,7 +46,7 @@ class Journal:
             return
         try:
             with open(self._path, "rb") as journal, open(self._output, "rb") as output:
-                self._check_header(journal.readline(1 << 16))
+                self._check_header(journal.readline(_LONGEST_HEADER))
                 self._replay(journal, output)
         except FileNotFoundError:
             raise UsageError(
@@ -88,12 +89,7 @@ class Journal:
             raise UsageError(f"cannot write {self._path}: {error.strerror}") from None
 
     def _check_header(self, line: bytes) -> None:
-        try:
-            header = json.loads(line)
-            earlier = dict(header["job"]) if header["version"] == _VERSION else None
-        except (ValueError, LookupError, TypeError):
-            earlier = None
-        if earlier is None:
+        if (earlier := _job_in(line)) is None:
             raise UsageError(
                 f"cannot resume {self._output}: its journal is damaged or from another release",
                 _RESTART_HINT,
@@ -119,6 +115,23 @@ class Journal:
 
 def journal_path(output: str) -> Path:
     return Path(output).with_name(f".{Path(output).name}.resume")
+
+
+def earlier_job(output: str) -> dict[str, str]:
+    """The job that began this output, or nothing if its journal does not say."""
+    try:
+        with open(journal_path(output), "rb") as journal:
+            return _job_in(journal.readline(_LONGEST_HEADER)) or {}
+    except (OSError, ValueError):
+        return {}
+
+
+def _job_in(line: bytes) -> dict[str, str] | None:
+    try:
+        header = json.loads(line)
+        return dict(header["job"]) if header["version"] == _VERSION else None
+    except (ValueError, LookupError, TypeError):
+        return None
 
 
 def model_digest(path: Path) -> str:

@@ -1,7 +1,7 @@
 """The routes, and the checks that every request passes first."""
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
 from starlette.requests import ClientDisconnect
@@ -21,9 +21,14 @@ Handler = Callable[[Exchange, Fields], Awaitable[None]]
 
 
 class App:
-    """An ASGI application. `queue` requests may wait beyond those that decode together."""
+    """An ASGI application. `queue` requests may wait beyond those that decode together.
 
-    def __init__(self, engine: Engine, access: Access, queue: int) -> None:
+    Clients may also ask for the model by any name in `aliases`.
+    """
+
+    def __init__(
+        self, engine: Engine, access: Access, queue: int, aliases: Sequence[str] = ()
+    ) -> None:
         self._engine, self._access = engine, access
         self.answerer = Answerer(engine)
         self._seats, self._taken = engine.model.batch + queue, 0
@@ -31,6 +36,8 @@ class App:
         self._file_names = {entry.name: entry.path.name for entry in models.known_models()}
         names = (name for name, file in self._file_names.items() if file == engine.path.name)
         self.name = next(names, engine.path.name)
+        self._names = self.name, *aliases
+        self._served_files = {engine.path.name, *(self._file_names[name] for name in aliases)}
         self._posts: dict[str, Handler] = {
             "/v1/chat/completions": self._chat,
             "/v1/completions": self._complete,
@@ -63,7 +70,7 @@ class App:
         model = {"id": self.name, "object": "model", "created": self._started, "owned_by": "local"}
         pages: dict[str, dict[str, object]] = {
             "/v1/models": {"object": "list", "data": [model]},
-            f"/v1/models/{self.name}": model,
+            **{f"/v1/models/{name}": model for name in self._names},
             "/health": {
                 "status": "ok",
                 "running": self._engine.running,
@@ -89,7 +96,7 @@ class App:
     def _check_model(self, name: str) -> None:
         """Clients insist on some label, so any will do, unless it asks for another real model."""
         file = self._file_names.get(name.lower(), Path(name).name)
-        if file.lower().endswith(".gguf") and file != self._engine.path.name:
+        if file.lower().endswith(".gguf") and file not in self._served_files:
             raise ApiError(f"this server runs only {self.name}", "model", code="model_not_found")
 
     async def _chat(self, exchange: Exchange, body: Fields) -> None:

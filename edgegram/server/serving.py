@@ -9,6 +9,7 @@ from types import FrameType
 
 import uvicorn
 
+from edgegram import models
 from edgegram.errors import UsageError
 from edgegram.runtime.options import Settings
 from edgegram.server.access import Access
@@ -24,9 +25,11 @@ _KEEP_ALIVE_SECONDS = 75
 def serve(model: str | None, settings: Settings, access: Access, port: int, queue: int) -> None:
     """Return after SIGTERM or Ctrl-C, once every request in progress has its answer."""
     with _bind(access.host, port) as listener:
+        # Clients of a server that names no model were written for whichever default it had.
+        aliases = () if models.named(model) else (models.DEFAULT_MODEL, models.FORMER_DEFAULT)
         engine = open_engine(model, settings)
         try:
-            asyncio.run(_serve(App(engine, access, queue), listener))
+            asyncio.run(_serve(App(engine, access, queue, aliases), listener))
         finally:
             engine.close()
 
