@@ -13,8 +13,8 @@ from edgegram.cli.inputs import InputOptions
 from edgegram.cli.job import Work, run_job
 from edgegram.cli.options import RuntimeOptions, SamplingOptions, Think, option
 from edgegram.cli.outputs import OutputOptions
-from edgegram.cli.tools import ToolChoice, Tools, load_tools
 from edgegram.cli.resume import with_first_model
+from edgegram.cli.tools import ToolChoice, Tools, load_tools
 from edgegram.records.shape import Shape
 from edgegram.records.source import Layout, Literal, Source
 from edgegram.textstream import STDIN, from_system

@@ -153,8 +153,7 @@ def _entry(name: str, table: Any, where: str) -> Entry:
         if file not in (*COMPANIONS, TEMPLATE_FILE) or not re.fullmatch(_SHA256, str(digest)):
             raise ModelError(
                 f"{where}: companion {file!r} is unknown or has no sha256",
-                f"give {_KEYS['sha256'][2]} for any of {', '.join(COMPANIONS)} "
-                f"and {TEMPLATE_FILE}",
+                f"give {_KEYS['sha256'][2]} for any of {', '.join(COMPANIONS)} and {TEMPLATE_FILE}",
             )
     return Entry(name, **table)
 

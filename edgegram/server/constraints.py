@@ -9,12 +9,12 @@ from typing import Any
 
 from edgegram.grammar import exact_json
 from edgegram.grammar.grammar import Grammar
+from edgegram.grammar.schema.outline import Outline
 from edgegram.mask.compiled import CompiledGrammar
 from edgegram.runtime.engine import Engine
 from edgegram.tasks.call import ToolCaller
 from edgegram.tasks.extract import Extractor
 from edgegram.tasks.generate import schema_instruction
-from edgegram.tasks.outline import Outline
 from edgegram.tasks.prompts import field_lines
 
 

@@ -9,6 +9,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from edgegram.errors import GrammarError, RecordError, UsageError
+from edgegram.grounding.fields import shown_in_example
+from edgegram.grounding.values import leaves, spell
 from edgegram.runtime.options import Sampling, Settings
 from edgegram.runtime.requests import Generate, Job
 from edgegram.suggest import did_you_mean
@@ -22,15 +24,13 @@ from edgegram.tasks.call_format import (
     text_of,
 )
 from edgegram.tasks.evaluate import checked_rows
-from edgegram.tasks.fields import shown_in_example
 from edgegram.tasks.prompts import Conversation, Message
 from edgegram.tasks.reader import Reader, Reading, generation_grammar, too_few_tokens
 from edgegram.tasks.result import Evidence, Result
-from edgegram.tasks.source import Source
 from edgegram.tasks.task import Task, result_of
 from edgegram.tasks.tool_words import ToolWords
 from edgegram.tasks.tools import Tool, read_tools
-from edgegram.tasks.values import leaves, spell
+from edgegram.text.source import Source
 
 if TYPE_CHECKING:
     from edgegram.mask.matcher import Matcher

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from edgegram.errors import UsageError
-from edgegram.tasks.outline import Outline
+from edgegram.grammar.schema.outline import Outline
+from edgegram.grounding.values import spell
 from edgegram.tasks.prompts import Message, field_lines
 from edgegram.tasks.tools import Tool
-from edgegram.tasks.values import spell
 
 if TYPE_CHECKING:
     from edgegram.runtime.engine import Engine

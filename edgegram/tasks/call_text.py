@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from edgegram.grounding.choices import normalised
+from edgegram.grounding.values import spell
 from edgegram.runtime.engine import Engine
 from edgegram.runtime.requests import Job, Look
 from edgegram.runtime.scoring import log_softmax, score
 from edgegram.runtime.tokenizer import common_length
 from edgegram.tasks.call_format import CallFormat
-from edgegram.tasks.choices import normalised
-from edgegram.tasks.values import spell
 
 # A name this many nats behind the best, bonuses aside, is not read to its end.
 _MARGIN = 1.0

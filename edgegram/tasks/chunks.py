@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from edgegram.grounding.values import Path, leaves
 from edgegram.tasks.reader import Reading
-from edgegram.tasks.result import Evidence, Span
-from edgegram.tasks.source import overlap
-from edgegram.tasks.values import Path, leaves
+from edgegram.tasks.result import Evidence
+from edgegram.text.source import Span, overlap
 
 _OVERLAP = 0.2
 _CHARACTERS_PER_TOKEN = 6  # More than most text has: a chunk is shortened until it fits.

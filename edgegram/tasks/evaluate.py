@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, Protocol
 
 from edgegram.errors import UsageError
+from edgegram.grounding.values import Path, comparable, is_number, leaves, pointer
 from edgegram.tasks.result import Result
-from edgegram.tasks.values import Path, comparable, is_number, leaves, pointer
 
 _MOST_MISSES = 100
 

@@ -8,17 +8,17 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from edgegram.errors import RecordError, UsageError
+from edgegram.grounding.fields import shown_in_example
+from edgegram.grounding.naming import name_words
 from edgegram.runtime.options import Sampling, Settings
 from edgegram.runtime.requests import Job
 from edgegram.tasks import chunks, prompts
 from edgegram.tasks.evaluate import checked_rows
-from edgegram.tasks.fields import shown_in_example
-from edgegram.tasks.naming import name_words
 from edgegram.tasks.reader import Reader, Reading, generation_grammar, too_few_tokens, too_long
 from edgegram.tasks.result import Result
 from edgegram.tasks.schemas import as_list_of, quietly, read_schema
-from edgegram.tasks.source import Source, for_model
 from edgegram.tasks.task import Task, result_of
+from edgegram.text.source import Source, for_model
 
 if TYPE_CHECKING:
     from edgegram.runtime.engine import Engine
@@ -97,7 +97,7 @@ class Extractor(Task):
         return engine.chat.prefix(self._conversation.about(""))
 
     def _survey(self, engine: Engine) -> None:
-        from edgegram.tasks.survey import likeness_to_comments
+        from edgegram.grounding.survey import likeness_to_comments
 
         if undecided := self._reader.fields.undecided():
             asked = [(" ".join(name_words(path)), text) for path, text in undecided.items()]

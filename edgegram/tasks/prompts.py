@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from edgegram.tasks.outline import Outline
-from edgegram.tasks.source import for_model
-from edgegram.tasks.values import spell
+from edgegram.grammar.schema.outline import Outline
+from edgegram.grounding.values import spell
+from edgegram.text.source import for_model
 
 Message = dict[str, Any]
 

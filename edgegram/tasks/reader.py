@@ -11,20 +11,20 @@ from typing import TYPE_CHECKING, Any
 
 from edgegram.errors import RecordError, UsageError
 from edgegram.grammar.grammar import Grammar
+from edgegram.grounding.fields import Fields, is_form
+from edgegram.grounding.naming import Origin
+from edgegram.grounding.position import Position
+from edgegram.grounding.values import Path, column, is_number, leaves, pointer, spell, value_at
 from edgegram.runtime.options import Sampling
 from edgegram.runtime.requests import Job
-from edgegram.tasks.fields import Fields, is_form
-from edgegram.tasks.naming import Origin
-from edgegram.tasks.position import Position
 from edgegram.tasks.result import Evidence
 from edgegram.tasks.schemas import quietly
-from edgegram.tasks.values import Path, column, is_number, leaves, pointer, spell, value_at
 
 if TYPE_CHECKING:
+    from edgegram.grounding.session import Session
     from edgegram.mask.compiled import CompiledGrammar
     from edgegram.runtime.engine import Engine
-    from edgegram.tasks.session import Session
-    from edgegram.tasks.source import Source
+    from edgegram.text.source import Source
 
 # Without max_tokens, a string that loops would take the whole context, and minutes.
 _USUAL_SLACK, _SLACK_PER_CHARACTER = 1024, 1
@@ -69,9 +69,9 @@ class Reader:
         self, engine: Engine, prompt: list[int], lead: bytes, source: Source, sampling: Sampling
     ) -> Job[Reading]:
         """The value that the model writes after `prompt` and the text `lead`."""
-        from edgegram.tasks.form import Form
-        from edgegram.tasks.session import Session, Spot
-        from edgegram.tasks.writing import write_value
+        from edgegram.grounding.form import Form
+        from edgegram.grounding.session import Session, Spot
+        from edgegram.grounding.writing import write_value
 
         session = Session(engine, prompt, source, self.fields, sampling)
         start = Spot((), lead, self.compiled_for(engine).matcher(), self._slack(session, lead))

@@ -5,8 +5,7 @@ from typing import Any
 
 from edgegram.errors import RecordError
 from edgegram.runtime.requests import Finish
-
-Span = tuple[int, int]
+from edgegram.text.source import Span
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from edgegram.errors import RecordError, UsageError
+from edgegram.grounding.values import pointer, spell
 from edgegram.runtime.options import Sampling, Settings
 from edgegram.runtime.requests import Finish, Job
 from edgegram.tasks.generate import open_engine
 from edgegram.tasks.result import Result
-from edgegram.tasks.values import pointer, spell
 
 if TYPE_CHECKING:
     from edgegram.grammar.grammar import Grammar

@@ -6,11 +6,11 @@ shares with one tool, and with few others, add to that tool's score.
 
 from collections import defaultdict
 
-from edgegram.tasks.fields import name_words
-from edgegram.tasks.mentions import stems, topic
-from edgegram.tasks.outline import Outline
+from edgegram.grammar.schema.outline import Outline
+from edgegram.grounding.fields import name_words
 from edgegram.tasks.prompts import field_lines
 from edgegram.tasks.tools import Tool
+from edgegram.text.mentions import stems, topic
 
 # In nats: for a word of a tool's name or description, and for one of its arguments or examples.
 _IN_HEADING, _ELSEWHERE = 2.5, 2.0

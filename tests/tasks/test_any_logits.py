@@ -8,8 +8,8 @@ import pytest
 
 from edgegram import Extractor, Sampling, Settings, ToolCaller
 from edgegram.grammar.shorthand import parse_shorthand
+from edgegram.grounding.values import leaves, pointer
 from edgegram.runtime.engine import Engine
-from edgegram.tasks.values import leaves, pointer
 from tests.runtime.tiny import write_tiny
 
 TEXT = {"type": "string", "maxLength": 12}

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from edgegram.tasks import addresses, times
-from edgegram.tasks.kinds import kind_named
+from edgegram.text import addresses, times
+from edgegram.text.kinds import kind_named
 
 
 def wishes(key, *values):

@@ -9,7 +9,7 @@ import pydantic
 import pytest
 
 from edgegram import Extractor, GrammarError, Sampling, UsageError, evaluate
-from edgegram.tasks.source import for_model
+from edgegram.text.source import for_model
 
 ADA = "Ada Lovelace, 36, lives in London"
 

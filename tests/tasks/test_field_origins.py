@@ -1,9 +1,9 @@
 import pytest
 
 from edgegram.grammar.shorthand import parse_shorthand
-from edgegram.tasks.fields import Fields
-from edgegram.tasks.kinds import kind_named
-from edgegram.tasks.naming import Origin
+from edgegram.grounding.fields import Fields
+from edgegram.grounding.naming import Origin
+from edgegram.text.kinds import kind_named
 
 
 def field(shorthand, *path, ground=None, examples=(), instruction=""):

@@ -3,8 +3,8 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edgegram.tasks.position import Position
-from edgegram.tasks.values import leaves
+from edgegram.grounding.position import Position
+from edgegram.grounding.values import leaves
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text('a"\\,]}é', max_size=3),

@@ -1,9 +1,9 @@
 import pytest
 
 from edgegram import Evidence, Extractor, RecordError, Settings
+from edgegram.grounding.values import leaves
 from edgegram.tasks import chunks
 from edgegram.tasks.reader import Reading
-from edgegram.tasks.values import leaves
 
 
 def reading(value, *evidence):

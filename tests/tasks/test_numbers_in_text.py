@@ -1,6 +1,6 @@
 import pytest
 
-from edgegram.tasks.numbers import find_numbers
+from edgegram.text.numbers import find_numbers
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from edgegram import Vocabulary
-from edgegram.tasks.source import Source
-from edgegram.tasks.span_guide import SpanGuide
-from edgegram.tasks.spans import span_cursors
+from edgegram.grounding.span_guide import SpanGuide
+from edgegram.grounding.spans import span_cursors
+from edgegram.text.source import Source
 
 PIECES = ["the", "The", "cat", "é", "É", "12", '"', "\\", ",", ".", " ", " ", "  "]
 

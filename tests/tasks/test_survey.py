@@ -6,9 +6,9 @@ import pytest
 
 from edgegram import Extractor, store
 from edgegram.grammar.shorthand import parse_shorthand
-from edgegram.tasks.fields import Fields
-from edgegram.tasks.naming import Origin
-from edgegram.tasks.survey import likeness_to_comments
+from edgegram.grounding.fields import Fields
+from edgegram.grounding.naming import Origin
+from edgegram.grounding.survey import likeness_to_comments
 
 ASKED = [("resumen", ""), ("ciudad", "")]
 

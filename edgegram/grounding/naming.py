@@ -3,7 +3,7 @@
 import re
 from enum import Enum, auto
 
-from edgegram.tasks.values import Path
+from edgegram.grounding.values import Path
 
 
 class Origin(Enum):

@@ -9,21 +9,21 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from edgegram.mask.matcher import Matcher
-from edgegram.runtime.requests import Job
-from edgegram.tasks.choices import copy_number
-from edgegram.tasks.claims import Claim, Claims
-from edgegram.tasks.mentions import stems
-from edgegram.tasks.odds import confidence, log_odds
-from edgegram.tasks.options import choose_option
-from edgegram.tasks.result import Span
-from edgegram.tasks.session import NULL, Part, Session, Spot, null_part
-from edgegram.tasks.span_claims import SpanClaims
-from edgegram.tasks.values import is_number, spell
-from edgegram.tasks.writing import (
+from edgegram.grounding.choices import copy_number
+from edgegram.grounding.claims import Claim, Claims
+from edgegram.grounding.odds import confidence, log_odds
+from edgegram.grounding.options import choose_option
+from edgegram.grounding.session import NULL, Part, Session, Spot, null_part
+from edgegram.grounding.span_claims import SpanClaims
+from edgegram.grounding.values import is_number, spell
+from edgegram.grounding.writing import (
     write_likely,
     write_value,
 )
+from edgegram.mask.matcher import Matcher
+from edgegram.runtime.requests import Job
+from edgegram.text.mentions import stems
+from edgegram.text.source import Span
 
 # A free value is given up below the first. If the text has few of its words, it needs the second.
 _FREE_FLOOR, _UNSUPPORTED_FLOOR = -8.0, math.log(0.5)

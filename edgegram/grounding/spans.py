@@ -6,17 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgegram.grounding import span_kernels as kernels
+from edgegram.grounding.odds import Trail
+from edgegram.grounding.session import Session, Spot
+from edgegram.grounding.span_guide import GreedyGuide, Hopeless, SpanGuide
+from edgegram.grounding.span_kernels import FIRST_END, LAST_END, POSITION, START
 from edgegram.mask.matcher import Matcher
 from edgegram.runtime.requests import Generate, Job
-from edgegram.tasks import addresses
-from edgegram.tasks import span_kernels as kernels
-from edgegram.tasks.kinds import find_kind, is_unmistakable
-from edgegram.tasks.odds import Trail
-from edgegram.tasks.result import Span
-from edgegram.tasks.session import Session, Spot
-from edgegram.tasks.source import Source, escaped, overlap
-from edgegram.tasks.span_guide import GreedyGuide, Hopeless, SpanGuide
-from edgegram.tasks.span_kernels import FIRST_END, LAST_END, POSITION, START
+from edgegram.text import addresses
+from edgegram.text.kinds import find_kind, is_unmistakable
+from edgegram.text.source import Source, Span, escaped, overlap
 
 # Under a pattern or a format, the matcher is asked about each span of up to this many characters.
 LONGEST_CHECKED = 400

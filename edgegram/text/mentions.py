@@ -5,7 +5,7 @@ from bisect import bisect_left
 from functools import lru_cache
 from typing import NamedTuple
 
-from edgegram.tasks.result import Span
+from edgegram.text.source import Span
 
 _WORD = re.compile(r"[^\W_]+")
 _STEM = 4

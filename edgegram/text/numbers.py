@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
-from edgegram.tasks.result import Span
+from edgegram.text.source import Span
 
 _MOST_DIGITS = 30
 _SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen

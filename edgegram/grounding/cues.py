@@ -9,13 +9,12 @@ from collections.abc import Set
 from functools import lru_cache
 from typing import NamedTuple
 
-from edgegram.tasks import addresses, times
-from edgegram.tasks.fields import Field, Fields
-from edgegram.tasks.habits import shapes
-from edgegram.tasks.mentions import FILLERS, Mentions, Word, stems
-from edgegram.tasks.naming import name_words
-from edgegram.tasks.result import Span
-from edgegram.tasks.source import Source
+from edgegram.grounding.fields import Field, Fields
+from edgegram.grounding.habits import shapes
+from edgegram.grounding.naming import name_words
+from edgegram.text import addresses, times
+from edgegram.text.mentions import FILLERS, Mentions, Word, stems
+from edgegram.text.source import Source, Span
 
 _LABEL_REACH = 5  # words
 _NO_WORD = Word("", (0, 0), 0)

@@ -3,10 +3,9 @@
 import math
 from dataclasses import dataclass, field
 
-from edgegram.tasks.odds import confidence
-from edgegram.tasks.result import Span
-from edgegram.tasks.session import Part, Session, null_part
-from edgegram.tasks.source import overlap
+from edgegram.grounding.odds import confidence
+from edgegram.grounding.session import Part, Session, null_part
+from edgegram.text.source import Span, overlap
 
 
 @dataclass

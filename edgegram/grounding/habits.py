@@ -5,8 +5,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from edgegram.tasks.mentions import Mentions, stems
-from edgegram.tasks.values import Path, column, leaves
+from edgegram.grounding.values import Path, column, leaves
+from edgegram.text.mentions import Mentions, stems
 
 
 @dataclass

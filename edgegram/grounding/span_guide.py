@@ -6,16 +6,15 @@ from collections.abc import Callable
 
 import numpy as np
 
+from edgegram.grounding import span_kernels as kernels
+from edgegram.grounding.cues import FieldCues
+from edgegram.grounding.odds import Trail, closing_odds, log_chance
+from edgegram.grounding.span_kernels import CLOSING, FIRST_END, GOING_ON, LAST_END, POSITION, START
 from edgegram.mask.vocabulary import Vocabulary
 from edgegram.runtime.requests import Guide, Hint
 from edgegram.runtime.sampler import log_mass
 from edgegram.runtime.tokenizer import Tokenizer
-from edgegram.tasks import span_kernels as kernels
-from edgegram.tasks.cues import FieldCues
-from edgegram.tasks.odds import Trail, closing_odds, log_chance
-from edgegram.tasks.result import Span
-from edgegram.tasks.source import SPELLINGS, Source
-from edgegram.tasks.span_kernels import CLOSING, FIRST_END, GOING_ON, LAST_END, POSITION, START
+from edgegram.text.source import SPELLINGS, Source, Span
 
 _STACK_ROOM = 1024
 _TINY = 1e-30

@@ -9,19 +9,18 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from edgegram.grounding.choices import copy_number
+from edgegram.grounding.follower import Follower, Stop
+from edgegram.grounding.freeing import grounding_removes_most, is_miscopied
+from edgegram.grounding.naming import Origin
+from edgegram.grounding.odds import ABSENT_BELOW, Trail, confidence, odds_of, odds_so_far
+from edgegram.grounding.position import Container, Position
+from edgegram.grounding.session import NULL, Leaf, Part, Session, Spot, null_part
+from edgegram.grounding.span_guide import Hopeless
+from edgegram.grounding.spans import Copy, copy_span, quoted
+from edgegram.grounding.values import Path, column, comparable, leaves, spell, value_at
 from edgegram.runtime.requests import Generate, Job
-from edgegram.tasks.choices import copy_number
-from edgegram.tasks.follower import Follower, Stop
-from edgegram.tasks.freeing import grounding_removes_most, is_miscopied
-from edgegram.tasks.naming import Origin
-from edgegram.tasks.odds import ABSENT_BELOW, Trail, confidence, odds_of, odds_so_far
-from edgegram.tasks.position import Container, Position
-from edgegram.tasks.result import Span
-from edgegram.tasks.session import NULL, Leaf, Part, Session, Spot, null_part
-from edgegram.tasks.source import overlap
-from edgegram.tasks.span_guide import Hopeless
-from edgegram.tasks.spans import Copy, copy_span, quoted
-from edgegram.tasks.values import Path, column, comparable, leaves, spell, value_at
+from edgegram.text.source import Span, overlap
 
 # The odds that the first value of an item needs, if the model began the item, and if it did not.
 _LISTED_ABOVE, _UNASKED_ABOVE = -1.0, 0.3

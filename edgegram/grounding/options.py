@@ -8,14 +8,13 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from edgegram.grounding.choices import normalised, weigh
+from edgegram.grounding.fields import topic_of
+from edgegram.grounding.session import Leaf, Part, Session, Spot, null_part
+from edgegram.grounding.values import spell
 from edgegram.runtime.requests import Job
-from edgegram.tasks.choices import normalised, weigh
-from edgegram.tasks.fields import topic_of
-from edgegram.tasks.mentions import topic
-from edgegram.tasks.result import Span
-from edgegram.tasks.session import Leaf, Part, Session, Spot, null_part
-from edgegram.tasks.source import overlap
-from edgegram.tasks.values import spell
+from edgegram.text.mentions import topic
+from edgegram.text.source import Span, overlap
 
 # In nats: for all of an option's words, for one that no other option has, and for a negation.
 _NAMED, _HINTED, _NEGATED, _AFFIRMED = 5.0, 2.5, 3.0, 1.0

@@ -7,12 +7,12 @@ from functools import lru_cache
 
 import numpy as np
 
+from edgegram.grounding.fields import Fields
+from edgegram.grounding.position import Position
+from edgegram.grounding.session import Leaf
+from edgegram.grounding.values import Path
 from edgegram.mask.vocabulary import Vocabulary
 from edgegram.runtime.requests import Guide
-from edgegram.tasks.fields import Fields
-from edgegram.tasks.position import Position
-from edgegram.tasks.session import Leaf
-from edgegram.tasks.values import Path
 
 _STRING_CLOSERS, _NUMBER_CLOSERS = b'"', b",]}"
 _LOOP_BYTES = 24

@@ -10,8 +10,6 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
-from edgegram.tasks.values import is_number
-
 Schema = dict[str, Any]
 
 _ALL_TYPES = frozenset({"string", "number", "boolean", "object", "array", "null"})
@@ -147,8 +145,8 @@ def _types(part: Schema) -> set[str]:
 
 
 def _type_of(value: Any) -> str:
-    names = {str: "string", bool: "boolean", dict: "object", list: "array"}
-    return "number" if is_number(value) else names.get(type(value), "null")
+    names = {str: "string", bool: "boolean", dict: "object", list: "array", type(None): "null"}
+    return names.get(type(value), "number")
 
 
 def _constants(part: Schema) -> list[Any]:

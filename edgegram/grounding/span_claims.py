@@ -5,15 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from edgegram.grounding.claims import Claim, Claims
+from edgegram.grounding.odds import ABSENT_BELOW, Trail, log_chance, odds_of, odds_so_far
+from edgegram.grounding.session import NULL, Part, Session, Spot, null_part
+from edgegram.grounding.spans import Copy, quoted
+from edgegram.grounding.writing import write_stand_in, write_string
 from edgegram.runtime.requests import Job
-from edgegram.tasks.claims import Claim, Claims
-from edgegram.tasks.mentions import FILLERS
-from edgegram.tasks.odds import ABSENT_BELOW, Trail, log_chance, odds_of, odds_so_far
-from edgegram.tasks.result import Span
-from edgegram.tasks.session import NULL, Part, Session, Spot, null_part
-from edgegram.tasks.source import overlap
-from edgegram.tasks.spans import Copy, quoted
-from edgegram.tasks.writing import write_stand_in, write_string
+from edgegram.text.mentions import FILLERS
+from edgegram.text.source import Span, overlap
 
 _HALF = math.log(0.5)
 

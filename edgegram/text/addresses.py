@@ -2,7 +2,7 @@
 
 import re
 
-from edgegram.tasks.result import Span
+from edgegram.text.source import Span
 
 _NOT_POSTAL = frozenset({"email", "mail", "ip", "mac", "web", "url", "wallet", "street", "line"})
 # Four to six digits that are no year, as in most countries, or the British form.

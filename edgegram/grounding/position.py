@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 
-from edgegram.tasks.values import Path
+from edgegram.grounding.values import Path
 
 _QUOTE, _BACKSLASH, _COMMA = b'"\\,'
 _BETWEEN = b" \t\r\n:,"

@@ -2,11 +2,10 @@
 
 import re
 
-from edgegram.tasks.naming import word_set
-from edgegram.tasks.result import Span
+from edgegram.text.source import Span
 
-_ASKING = word_set("time date datetime when deadline duration period")
-_NOT_ASKING = word_set("zone format stamp id")
+_ASKING = frozenset({"time", "date", "datetime", "when", "deadline", "duration", "period"})
+_NOT_ASKING = frozenset({"zone", "format", "stamp", "id"})
 _NUMBER = r"""(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve
     |(?:thir|four|fif|six|seven|eigh|nine)teen(?:th)?|(?:twen|thir|for|fif|six|seven|eigh|nine)t(?:y|ieth)
     |hundred|first|second|third|(?:four|fif|six|seven|eigh|nin|ten|eleven|twelf)th)"""

@@ -7,8 +7,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from edgegram.tasks.cues import FieldCues
-from edgegram.tasks.result import Span
+from edgegram.grounding.cues import FieldCues
+from edgegram.text.source import Span
 
 ABSENT_BELOW = -1.6
 """A value with lower odds is taken to be absent."""

@@ -6,12 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from edgegram.grounding.session import Leaf, Part, Session, Spot
 from edgegram.runtime.requests import Job, Look
 from edgegram.runtime.scoring import log_softmax, score
 from edgegram.runtime.tokenizer import common_length
-from edgegram.tasks.result import Span
-from edgegram.tasks.session import Leaf, Part, Session, Spot
-from edgegram.tasks.source import overlap
+from edgegram.text.source import Span, overlap
 
 # An option this many nats behind the best is not read to its end.
 _MARGIN = 2.0

@@ -12,7 +12,7 @@ from json.encoder import encode_basestring
 
 import numpy as np
 
-from edgegram.tasks.result import Span
+Span = tuple[int, int]
 
 SPELLINGS, SPELLING_SIZE = 3, 7  # A spelling is its length and up to six bytes, as in \u0001.
 

@@ -3,11 +3,11 @@
 import math
 from difflib import SequenceMatcher
 
-from edgegram.tasks.mentions import stems
-from edgegram.tasks.naming import Origin
-from edgegram.tasks.odds import Trail
-from edgegram.tasks.session import Session, Spot
-from edgegram.tasks.values import comparable
+from edgegram.grounding.naming import Origin
+from edgegram.grounding.odds import Trail
+from edgegram.grounding.session import Session, Spot
+from edgegram.grounding.values import comparable
+from edgegram.text.mentions import stems
 
 # Grounding has removed most of the probability if it left less than this logarithm of a share.
 _KEPT_BELOW = {Origin.EITHER: math.log(0.5), Origin.PRESUMED: math.log(0.1)}

@@ -8,14 +8,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from edgegram.grounding.cues import FieldCues, Layout
+from edgegram.grounding.fields import Fields
+from edgegram.grounding.values import Path, column, is_number
 from edgegram.runtime.options import Sampling
-from edgegram.tasks.cues import FieldCues, Layout
-from edgegram.tasks.fields import Fields
-from edgegram.tasks.mentions import Mentions
-from edgegram.tasks.numbers import Number, find_numbers
-from edgegram.tasks.result import Span
-from edgegram.tasks.source import Source
-from edgegram.tasks.values import Path, column, is_number
+from edgegram.text.mentions import Mentions
+from edgegram.text.numbers import Number, find_numbers
+from edgegram.text.source import Source, Span
 
 if TYPE_CHECKING:
     from edgegram.mask.matcher import Matcher

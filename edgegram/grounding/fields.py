@@ -9,11 +9,9 @@ from functools import cached_property, reduce
 from itertools import islice, permutations
 from typing import Any
 
-from edgegram.tasks import addresses, times
-from edgegram.tasks.habits import Habit, Habits
-from edgegram.tasks.kinds import kind_named
-from edgegram.tasks.mentions import Mentions, stems, topic
-from edgegram.tasks.naming import (
+from edgegram.grammar.schema.outline import Outline
+from edgegram.grounding.habits import Habit, Habits
+from edgegram.grounding.naming import (
     Origin,
     asks_to_write,
     is_surely_a_detail,
@@ -21,9 +19,11 @@ from edgegram.tasks.naming import (
     origin_by_name,
     word_set,
 )
-from edgegram.tasks.numbers import find_numbers
-from edgegram.tasks.outline import Outline
-from edgegram.tasks.values import Path, column, comparable, is_number, leaves
+from edgegram.grounding.values import Path, column, comparable, is_number, leaves
+from edgegram.text import addresses, times
+from edgegram.text.kinds import kind_named
+from edgegram.text.mentions import Mentions, stems, topic
+from edgegram.text.numbers import find_numbers
 
 _WHOLES = word_set(
     "address email url link path message text line quote title subject body sentence"

@@ -1,0 +1,1 @@
+"""From a field and a record to a value with its evidence."""
