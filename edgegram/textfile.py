@@ -1,13 +1,12 @@
 """Whole files that people write: grammars, schemas, tools and settings."""
 
 import json
-import math
 import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from edgegram.errors import RecordError, UsageError
+from edgegram.grammar import exact_json
 from edgegram.textstream import open_text
 
 MAX_FILE_CHARACTERS = 64_000_000
@@ -41,14 +40,12 @@ def plain_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def finite_float(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError(f"{text} is not a number that JSON can hold")
-    return number
+def _refuse_constant(text: str) -> NoReturn:
+    raise ValueError(f"{text} is not a number that JSON can hold")
 
 
-def read_data(path: str | Path, fraction: Callable[[str], Any] = finite_float) -> Any:
-    """The value in a JSON or YAML file. `fraction` reads each number that is not an integer."""
+def read_data(path: str | Path) -> Any:
+    """The value in a JSON or YAML file. A number that a float would round is a `Decimal`."""
     text = read_text(path)
     if not text.strip():
         raise UsageError(f"{path} is empty")
@@ -56,17 +53,18 @@ def read_data(path: str | Path, fraction: Callable[[str], Any] = finite_float) -
     if suffix in (".yaml", ".yml") or (suffix != ".json" and text.lstrip()[0] not in "{["):
         from edgegram.yamlfile import parse_yaml
 
-        return parse_yaml(text, str(path), fraction)
-    return parse_json(text, str(path), fraction)
+        return parse_yaml(text, str(path))
+    return parse_json(text, str(path))
 
 
-def parse_json(
-    text: str, name: str, fraction: Callable[[str], Any] = finite_float, first_line: int = 1
-) -> Any:
+def parse_json(text: str, name: str, first_line: int = 1) -> Any:
     """Strict JSON: a repeated key or a number that is not finite is an error."""
     try:
         return json.loads(
-            text, object_pairs_hook=unique_keys, parse_float=fraction, parse_constant=finite_float
+            text,
+            object_pairs_hook=unique_keys,
+            parse_float=exact_json.number,
+            parse_constant=_refuse_constant,
         )
     except json.JSONDecodeError as error:
         where = f"{name}:{first_line + error.lineno - 1}:{error.colno}"

@@ -5,12 +5,12 @@ would turn `enum: [yes, no, 12:30, 2024-01-01]` into booleans, a number and a da
 """
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 import yaml
 
 from edgegram.errors import UsageError
+from edgegram.grammar import exact_json
 from edgegram.textfile import unique_keys
 
 # Aliases can make a short file stand for an enormous value.
@@ -30,12 +30,12 @@ class _Loader(yaml.BaseLoader):
         return super().resolve(kind, value, implicit)
 
 
-def parse_yaml(text: str, name: str, fraction: Callable[[str], Any]) -> Any:
+def parse_yaml(text: str, name: str) -> Any:
     # Text copied from a web page has these where YAML needs spaces, and would parse as other data.
     text = re.sub(r"^[ \xa0-]+|:\xa0", lambda run: run[0].replace("\xa0", " "), text, flags=re.M)
     try:
         root = yaml.compose(text, _Loader)
-        return None if root is None else _Converter(fraction).value(root)
+        return None if root is None else _Converter().value(root)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         where = f"{name}:{mark.line + 1}:{mark.column + 1}" if mark else name
@@ -49,8 +49,7 @@ def parse_yaml(text: str, name: str, fraction: Callable[[str], Any]) -> Any:
 
 
 class _Converter:
-    def __init__(self, fraction: Callable[[str], Any]) -> None:
-        self._fraction = fraction
+    def __init__(self) -> None:
         self._count = 0
 
     def value(self, node: yaml.Node) -> Any:
@@ -61,7 +60,7 @@ class _Converter:
             return [self.value(item) for item in node.value]
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node)
-        return _plain_scalar(node.value, self._fraction) if node.tag == "plain" else node.value
+        return _plain_scalar(node.value) if node.tag == "plain" else node.value
 
     def _mapping(self, node: yaml.MappingNode) -> dict[str, Any]:
         merged: dict[str, Any] = {}
@@ -81,11 +80,11 @@ class _Converter:
         return merged | unique_keys(pairs)
 
 
-def _plain_scalar(text: str, fraction: Callable[[str], Any]) -> Any:
+def _plain_scalar(text: str) -> Any:
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     if _INTEGER.fullmatch(text):
         return int(text)
     if _FLOAT.fullmatch(text):
-        return fraction(text)
+        return exact_json.number(text)
     return text

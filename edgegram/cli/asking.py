@@ -48,6 +48,28 @@ class PromptOptions:
             help="Write null for a less certain field, or flag it where null is not allowed.",
         ),
     ] = 0.0
+    today: Annotated[
+        str | None,
+        option(
+            "Dates",
+            "--today",
+            env=True,
+            metavar="DATE",
+            callback=as_text,
+            help="The day from which 'next Friday' and missing years count. Default: today.",
+        ),
+    ] = None
+    date_order: Annotated[
+        str | None,
+        option(
+            "Dates",
+            "--date-order",
+            env=True,
+            metavar="ORDER",
+            autocompletion=lambda: ["DMY", "MDY", "YMD"],
+            help="DMY, MDY or YMD, for dates such as 03/04/25. Default: by each record.",
+        ),
+    ] = None
 
     @property
     def files(self) -> list[str]:
@@ -57,7 +79,10 @@ class PromptOptions:
         """The arguments that Extractor and ToolCaller share."""
         if not 0 <= self.min_confidence <= 1:
             raise UsageError("--min-confidence must be between 0 and 1")
+        # Those not given are left out, as the journal of a job that is resumed may not know them.
+        dates = {"today": self.today, "date_order": self.date_order}
         return {
+            **{name: value for name, value in dates.items() if value is not None},
             "model": runtime.model,
             "instruction": self.instruction,
             "examples": [] if self.examples is None else read_labelled(self.examples),

@@ -3,13 +3,11 @@
 import os
 import re
 from dataclasses import dataclass
-from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from edgegram.cli.options import as_text, option
 from edgegram.errors import UsageError
-from edgegram.grammar import exact_json
 from edgegram.suggest import did_you_mean
 from edgegram.textfile import parse_json, read_data, read_text
 from edgegram.textstream import from_system, missing_file
@@ -124,7 +122,7 @@ class GivenSchema:
         from edgegram.grammar.grammar import Grammar
 
         if narrow:  # the form that `extract` runs too, so that one compiled file serves both
-            from edgegram.tasks.reader import generation_grammar
+            from edgegram.tasks.schemas import generation_grammar
 
             return generation_grammar(self.value, lenient, self.path)
         if isinstance(self.value, Grammar):
@@ -140,7 +138,7 @@ def load_schema(argument: str) -> GivenSchema:
     if _is_file(argument):
         return _schema_in_file(Path(argument))
     if text.startswith(("{", "[")) or text in ("true", "false"):
-        return GivenSchema(_unwrapped(parse_json(text, "--schema", _exact)))
+        return GivenSchema(_unwrapped(parse_json(text, "--schema")))
     if bundled := bundled_schema(text.lower()):
         return _schema_in_file(bundled)
     _refuse_mistyped_name(argument)
@@ -152,13 +150,8 @@ def _schema_in_file(path: Path) -> GivenSchema:
         if grammar.kind == "schema":
             return GivenSchema(grammar, path)
     elif path.suffix.lower() != ".gbnf":
-        return GivenSchema(_unwrapped(read_data(path, _exact)), path)
+        return GivenSchema(_unwrapped(read_data(path)), path)
     raise UsageError(f"{path} holds a grammar, not a schema", "use `edgegram generate --grammar`")
-
-
-def _exact(number: str) -> float | Decimal:
-    """A bound with more digits than a float holds is still the bound that was written."""
-    return exact_json.loads(str(Decimal(number)))
 
 
 def _unwrapped(schema: Any) -> Any:

@@ -14,7 +14,8 @@ from edgegram.cli.inputs import announce_keyboard_input
 from edgegram.cli.job import CUT_SHORT, print_stats
 from edgegram.cli.options import AllowCut, RuntimeOptions, SamplingOptions, Stats, as_text, option
 from edgegram.errors import RecordError, UsageError
-from edgegram.records.jsontext import Compactor, printable
+from edgegram.grammar.exact_json import Compactor
+from edgegram.records.jsontext import printable
 from edgegram.records.sink import Sink
 from edgegram.records.source import Reading, Source
 from edgegram.textfile import plain_newlines

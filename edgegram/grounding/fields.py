@@ -4,13 +4,17 @@ import math
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from datetime import date
+from functools import cached_property
 from itertools import islice, permutations
 from typing import Any
 
+from edgegram.grammar.schema.backtracking import PatternError, search
 from edgegram.grammar.schema.outline import Outline
 from edgegram.grounding.habits import Habit, Habits
+from edgegram.grounding.layouts import Layouts, layouts_of
 from edgegram.grounding.naming import (
     Origin,
     asks_to_write,
@@ -21,8 +25,10 @@ from edgegram.grounding.naming import (
 )
 from edgegram.grounding.values import Path, column, comparable, is_number, leaves
 from edgegram.text import addresses, times
+from edgegram.text.durations import SECONDS_IN
 from edgegram.text.kinds import kind_named
 from edgegram.text.mentions import Mentions, stems, topic
+from edgegram.text.moments import stated_today
 from edgegram.text.numbers import find_numbers
 
 _WHOLES = word_set(
@@ -32,6 +38,15 @@ _NAME_PARTS = word_set("name surname full first middle last given family")
 _OFFER = re.compile(r"\b(?:such as|e\.g\.|for example|for instance|like)", re.IGNORECASE)
 _LIST = re.compile(r"\w+(?:, \w+)*,? or \w+")
 _VAGUE = frozenset(stems("a an the or and of in is"))
+_COUNTS = re.compile(r"\b(?:count|num|n|number of|how many)\b")
+_SCALES = re.compile(r"\b(?:thousands?|[mb]illions?|k|km)\b")
+_TIME_UNITS = {
+    **{f"{unit}s": unit for unit in SECONDS_IN},
+    **{"secs": "second", "sec": "second", "mins": "minute", "hrs": "hour"},
+}
+_ONLY_FIRST = [True, False, False, False]
+# Each option of a class is read once about an empty text, so more would take too long.
+_MOST_CLASSES = 256
 _MOST_REMEMBERED = 4096
 _MOST_ASKED = 64
 # On the survey's scale.
@@ -55,6 +70,10 @@ class Field:
     kind: re.Pattern[str] | None
     """How its values are spelt, if its name says and no example disagrees."""
     habit: Habit
+    layouts: Layouts | None
+    """How it spells a date, a time or a duration, if it holds one that is read from the text."""
+    today: date | None
+    """The day that its description or the instruction calls today."""
 
     @cached_property
     def label(self) -> frozenset[str]:
@@ -114,16 +133,72 @@ class Field:
     def grounds_numbers(self) -> bool:
         return self.numbers is Origin.COPIED
 
+    @cached_property
+    def reads_numbers(self) -> bool:
+        """Whether a number here is looked for in the text. A constant needs no reading."""
+        outline = self.outline
+        is_listed = outline.has("enum", "const") and len(outline.options or ()) < 2
+        return self.mark is not False and not is_listed
+
+    @cached_property
+    def is_decimal(self) -> bool:
+        """Whether its strings only spell numbers, as those of pydantic's Decimal do."""
+        types, pattern = self.outline.types, self.outline.first("pattern")
+        if not (self.reads_numbers and "string" in types and types <= {"string", "number"}):
+            return False
+        if not isinstance(pattern, str):
+            return False
+        with suppress(PatternError):
+            return [search(pattern, each) for each in ("1.50", "1.5.0", "a", "1a")] == _ONLY_FIRST
+        return False
+
+    @cached_property
+    def may_be_worked_out(self) -> bool:
+        """Whether a number here may be a rating or a count that the text does not state."""
+        words = " ".join([*name_words(self.path), self.outline.description.lower()])
+        is_a_count = self.numbers is Origin.FREE and bool(_COUNTS.search(words))
+        return is_a_count or self.numbers in (Origin.WRITTEN, Origin.EITHER)
+
+    @cached_property
+    def names_a_scale(self) -> bool:
+        words = " ".join([*name_words(self.path), self.outline.description.lower()])
+        return bool(_SCALES.search(words))
+
+    @cached_property
+    def time_unit(self) -> str | None:
+        """The unit that its name ends in, as `timeout_seconds` does."""
+        return _TIME_UNITS.get(self.head)
+
+    @cached_property
+    def has_worded_options(self) -> bool:
+        options = self.outline.options or []
+        is_worded = all(isinstance(option, str) for option in options)
+        return is_worded and len(options) > 1 and not self.grounds_strings
+
+    @property
+    def is_class_of_an_item(self) -> bool:
+        is_few = len(self.outline.options or ()) <= _MOST_CLASSES
+        return self.has_worded_options and is_few and 0 in self.column[:-1]
+
 
 class Fields:
     """`ground` is True for all plain strings, False for none, and None to decide for each."""
 
     def __init__(
-        self, schema: Any, ground: bool | None, examples: list[dict[str, Any]], instruction: str
+        self,
+        schema: Any,
+        ground: bool | None,
+        examples: list[dict[str, Any]],
+        instruction: str,
+        is_call: bool = False,
     ) -> None:
+        """In a call, an optional argument needs evidence, and is left out rather than null."""
         self._root, self._ground = Outline.of(schema), ground
+        self.examples, self.instruction, self.is_call = examples, instruction, is_call
+        self._today = stated_today(instruction)
         self._is_told_to_write = asks_to_write(instruction)
         self._known: dict[Path, Field] = {}
+        self._labels: dict[Path, frozenset[str]] = {}
         self._in_text: defaultdict[tuple[Path, bool], list[bool]] = defaultdict(list)
         self._sharing: set[tuple[Path, Path]] = set()
         self.habits = Habits(examples)
@@ -136,6 +211,7 @@ class Fields:
         if path not in self._known:
             if len(self._known) >= _MOST_REMEMBERED:
                 self._known.clear()
+                self._labels.clear()
             self._known[path] = self._decide(path)
         return self._known[path]
 
@@ -143,11 +219,50 @@ class Fields:
     def offered(self) -> frozenset[str]:
         return frozenset().union(*(self.at((key,)).offered for key in self._root.keys))
 
+    @cached_property
+    def only_classifies(self) -> bool:
+        """With only options to choose, the text is being classified, and need not name them."""
+        return not self.is_call and all(self.at((key,)).outline.options for key in self._root.keys)
+
+    @cached_property
+    def classes(self) -> list[Field]:
+        """The fields outside lists that get one of their options, whatever the text's words."""
+        found = (each for each in self._walk() if each.has_worded_options and 0 not in each.path)
+        return [
+            each
+            for each in found
+            if len(each.outline.options or ()) <= _MOST_CLASSES and not self.needs_evidence(each)
+        ][:_MOST_ASKED]
+
+    def needs_evidence(self, field: Field) -> bool:
+        """Whether an option is null unless the text speaks of it."""
+        is_required = not field.path or field.path[-1] in self.at(field.path[:-1]).outline.required
+        if is_required and not field.outline.is_nullable:
+            return False
+        is_judged = field.is_judged and (is_required or not self.is_call)
+        return not (is_judged or (self.only_classifies and len(field.path) == 1))
+
+    def is_one_of_many(self, path: Path) -> bool:
+        """Whether it lies in an array's item, or under a key that the schema does not name."""
+        return any(step not in self.at(path[:at]).outline.keys for at, step in enumerate(path))
+
+    def label_alone(self, path: Path) -> frozenset[str]:
+        """The stems of a field's name that none beside it has: "due" of `due_date`."""
+        keys = self.at(path[:-1]).outline.keys if path and isinstance(path[-1], str) else []
+        if (key := column(path)) not in self._labels:
+            others = (self.at((*path[:-1], other)).label for other in keys if other != path[-1])
+            self._labels[key] = self.at(path).label.difference(*others)
+        return self._labels[key]
+
+    def has_other_time_unit(self, field: Field) -> bool:
+        siblings = (self.at((*field.path[:-1], k)) for k in self.at(field.path[:-1]).outline.keys)
+        return any(other.time_unit not in (None, field.time_unit) for other in siblings)
+
     def undecided(self) -> dict[Path, str]:
-        """The plain strings that only a guess from their names has placed, with descriptions."""
+        """The plain strings and options that only a guess from their names has placed, with descriptions."""
         if self._ground or self.habits.has_examples:
             return {}
-        found = (each for each in self._plain_strings() if name_words(each.path))
+        found = (each for each in self._walk() if self._is_open(each) and name_words(each.path))
         described = {
             each.path: self._description(each.path, each.outline)
             for each in islice(found, _MOST_ASKED)
@@ -162,6 +277,7 @@ class Fields:
         """Learn how much, from 0 to 1, the model takes each field for a comment on the text."""
         self._likeness_to_comments = likeness_to_comments
         self._known.clear()
+        vars(self).pop("classes", None)
 
     def has_null(self, path: Path) -> bool:
         """Whether an example has null here."""
@@ -187,15 +303,17 @@ class Fields:
         return (one.is_whole or other.is_whole) and one.head != other.head
 
     def _learn(self, text: str, output: Any) -> None:
-        letters, numbers = comparable(text), {float(n.value) for n in find_numbers(text)}
+        letters, numbers = comparable(text), [float(n.value) for n in find_numbers(text)]
         strings = []
         for path, value in leaves(output):
             if value is None:
                 self._nulls.add(column(path))
             elif is_number(value):
-                self._in_text[column(path), True].append(value in numbers)
+                self._in_text[column(path), True].append(
+                    any(abs(float(value) - n) < 0.01 for n in numbers)
+                )
             elif isinstance(value, bool):
-                is_named = bool(Mentions(text).of_any(topic_of(path, self._outline(path))))
+                is_named = bool(Mentions(text).of_any(topic_of(path, self._root.at(path))))
                 self._in_text[column(path), False].append(is_named)
             elif isinstance(value, str) and (spelt := comparable(value)):
                 self._in_text[column(path), False].append(spelt in letters)
@@ -204,18 +322,19 @@ class Fields:
             if part in whole and letters.count(part) == 1:
                 self._sharing |= {(outer, inner), (inner, outer)}
 
-    def _outline(self, path: Path) -> Outline:
-        return reduce(Outline.child, path, self._root)
+    def _is_open(self, field: Field) -> bool:
+        outline = field.outline
+        is_plain = outline.types == {"string"} and _is_plain(outline) and not field.layouts
+        return (is_plain or field.has_worded_options) and field.mark is None
 
-    def _plain_strings(self) -> Iterator[Field]:
+    def _walk(self) -> Iterator[Field]:
         """Breadth first. What several places refer to is entered once, so a walk stays short."""
         pending: deque[Path] = deque([()])
         entered = set()
         while pending:
             found = self.at(path := pending.popleft())
             outline = found.outline
-            if outline.types == {"string"} and found.mark is None and _is_plain(outline):
-                yield found
+            yield found
             inner = outline.first("items" if outline.types == {"array"} else "properties")
             if inner is not None and id(inner) not in entered:
                 entered.add(id(inner))
@@ -260,9 +379,15 @@ class Fields:
         habit = self.habits.of(path)
         if kind and not all(map(kind.fullmatch, habit.values)):
             kind = None
-        return Field(
-            path, outline, mark, strings, numbers, lengths, (spelt or 0) >= _MOST, kind, habit
-        )
+        is_spelt_out, layouts, today = (spelt or 0) >= _MOST, None, None
+        # A plain string that is copied stays as it is written, even if it is a date.
+        if mark is not False and not (is_plain and strings is Origin.COPIED and not self._ground):
+            layouts = layouts_of(outline, name_words(path), () if is_spelt_out else habit.values)
+        if layouts:
+            strings = Origin.COPIED if mark else Origin.FREE
+            today = stated_today(self._description(path, outline)) or self._today
+        parts = lengths, is_spelt_out, kind, habit, layouts, today
+        return Field(path, outline, mark, strings, numbers, *parts)
 
     def _origin_of_strings(self, path: Path, named: Origin) -> Origin:
         if self._ground:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from enum import Enum, auto
-from functools import lru_cache
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from edgegram.grounding.session import Leaf
 from edgegram.grounding.values import Path
 from edgegram.mask.vocabulary import Vocabulary
 from edgegram.runtime.requests import Guide
+from edgegram.runtime.spacing import closing_mask
 
 _STRING_CLOSERS, _NUMBER_CLOSERS = b'"', b",]}"
 _LOOP_BYTES = 24
@@ -23,6 +23,8 @@ class Stop(Enum):
     STRING = auto()
     """A grounded string is about to open."""
     NUMBER = auto()
+    MOMENT = auto()
+    OPTION = auto()
     REPEAT = auto()
     """An array's last item adds nothing."""
     LAST_ITEM = auto()
@@ -71,7 +73,7 @@ class Follower(Guide):
         # If the model would end the value but in a way that the schema refuses, it still ends.
         wants_to_close = is_refused and self._vocab.token_bytes(best).lstrip()[:1] in closers
         if self.must_close or wants_to_close or _is_looping(position.scalar):
-            closing = mask & _closing_mask(self._vocab, closers)
+            closing = mask & closing_mask(self._vocab, closers)
             if closing.any():
                 mask[:] = closing
 
@@ -124,6 +126,8 @@ class Follower(Guide):
         position = self._position
         if self._fields is None or position.in_string:
             return False
+        if self._fields.is_one_of_many(position.path[:-1]):
+            return False  # The next thing that the model can name belongs to the next list.
         item = self._fields.at(position.path)
         first = self._fields.at((*item.path, *item.outline.keys[:1]))
         return first.outline.types == {"string"} and first.grounds_strings and not first.is_judged
@@ -132,9 +136,16 @@ class Follower(Guide):
         if self._fields is None:
             return None
         field = self._fields.at(self._position.path)
-        if byte == ord('"') and field.grounds_strings:
+        if byte != ord('"'):
+            return Stop.NUMBER if byte in b"-0123456789" and field.reads_numbers else None
+        if field.layouts:
+            return Stop.MOMENT
+        if field.grounds_strings:
             return Stop.STRING
-        return Stop.NUMBER if byte in b"-0123456789" and field.grounds_numbers else None
+        if field.is_decimal:
+            return Stop.NUMBER
+        is_member = field.path and isinstance(field.path[-1], str)
+        return Stop.OPTION if is_member and field.has_worded_options else None
 
 
 def _is_looping(text: bytearray) -> bool:
@@ -142,14 +153,3 @@ def _is_looping(text: bytearray) -> bool:
     # A loop is caught sooner where punctuation gives the string a natural end.
     length = _LOOP_BYTES if text[-1] in b".!?,;" else 4 * _LOOP_BYTES
     return text.count(text[-length:]) > 2
-
-
-@lru_cache(maxsize=4)
-def _closing_mask(vocab: Vocabulary, closers: bytes) -> np.ndarray:
-    """The tokens that start with one of these bytes, and the end tokens."""
-    allowed = np.zeros(32 * vocab.mask_words, bool)
-    allowed[list(vocab.end_tokens)] = True
-    for byte in closers:
-        allowed[vocab.tokens_starting_with(bytes([byte]))] = True
-        allowed[vocab._token_at(vocab._child(vocab._trie_root, byte))] = True
-    return np.packbits(allowed, bitorder="little").view("<u4").astype(np.uint32)

@@ -9,8 +9,11 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from edgegram.grounding.choices import copy_number
+from edgegram.grounding import moments
 from edgegram.grounding.claims import Claim, Claims
+from edgegram.grounding.layouts import Layouts
+from edgegram.grounding.moments import Pointed
+from edgegram.grounding.numbers import read_number
 from edgegram.grounding.odds import confidence, log_odds
 from edgegram.grounding.options import choose_option
 from edgegram.grounding.session import NULL, Part, Session, Spot, null_part
@@ -32,18 +35,14 @@ _HALF = math.log(0.5)
 
 
 class Form:
-    """In a tool call, an optional argument needs evidence, and is left out rather than null."""
-
-    def __init__(self, session: Session, start: Spot, is_call: bool) -> None:
-        self._session, self._start, self._is_call = session, start, is_call
+    def __init__(self, session: Session, start: Spot) -> None:
+        self._session, self._start, self._is_call = session, start, session.fields.is_call
         self._outline = session.fields.at(()).outline
         self._claims = Claims(session)
         self._written_as_null: set[str] = set()
         self._spans = SpanClaims(session, self._claims)
         self._is_cut = False
-        fields = [session.fields.at((key,)) for key in self._outline.keys]
-        # With only options to choose, the text is being classified, and need not name them.
-        self._classifies = not is_call and all(field.outline.options for field in fields)
+        self._pointed: dict[str, tuple[Layouts, list[Pointed]]] = {}
 
     def read(self) -> Job[Part]:
         # The matcher has read a valid start of the object. The model sees only settled fields.
@@ -64,7 +63,8 @@ class Form:
                 self._written_as_null.add(key)
             claim = yield from self._ask(spot, is_required, is_nullable)
             self._add(key, claim, key_cost)
-            if claim.strength == math.inf and claim.part.data != NULL:
+            is_settled = claim.strength == math.inf and key not in self._pointed
+            if is_settled and claim.part.data != NULL and not claim.part.is_refused:
                 lead += name + b" " + claim.part.data + b", "
             if is_required:
                 data = NULL if is_nullable else claim.part.data
@@ -76,7 +76,18 @@ class Form:
                 if claim.span:
                     claim.is_needed = self._claims.by_key[key].is_needed
                     self._add(key, claim, key_cost)
+        self._settle_moments(asked)
         return self._whole()
+
+    def _settle_moments(self, asked: dict[str, tuple[Spot, int]]) -> None:
+        settled = moments.settle(self._pointed)
+        for key, (_, pointed) in self._pointed.items():
+            spot, key_cost = asked[key]
+            is_needed = key in self._outline.required and not spot.allows(NULL)
+            part = null_part(spot.path, pointed[0].logprob + _HALF)
+            if key in settled or is_needed:
+                part = moments.accept(self._session, settled.get(key, pointed[0]))
+            self._add(key, Claim(part), key_cost)
 
     @property
     def _slack(self) -> int:
@@ -98,34 +109,62 @@ class Form:
         if may_be_absent and (not types or spot.slack <= 0):
             return Claim(replace(null_part(spot.path), is_cut=bool(types)))
         spot, claim = replace(spot, slack=max(0, spot.slack)), None
+        if field.layouts and (claim := (yield from self._ask_moment(spot, may_be_absent))):
+            return claim
         if types == {"string"} and field.grounds_strings:
             return (yield from (self._spans.ask if may_be_absent else self._spans.need)(spot))
-        if types == {"number"} and field.grounds_numbers:
-            return (yield from self._ask_number(spot, may_be_absent))
+        if (types == {"number"} and field.reads_numbers) or field.is_decimal:
+            claim = yield from self._ask_number(spot, may_be_absent, is_judged)
+        if claim:
+            return claim
         if options:
             is_shown_null = is_judged and is_nullable and session.fields.has_null(spot.path)
-            needs_evidence = may_be_absent and not (is_judged or self._classifies)
+            is_shown_null &= spot.path not in session.classes
+            needs_evidence = may_be_absent and not (is_judged or session.fields.only_classifies)
             if needs_evidence or not (is_shown_null or session.sampling.temperature):
                 claim = yield from self._ask_option(spot, needs_evidence)
         elif may_be_absent and not is_judged and types in ({"string"}, {"number"}):
             claim = yield from self._ask_free(spot)
         if claim:
             return claim
-        part = self._respelt(spot, (yield from write_value(session, spot)))
+        is_unread = field.layouts is not None or types == {"number"} or field.is_decimal
+        part = yield from write_value(session, spot, is_free=is_unread)
+        if field.layouts:
+            moments.note_guess(session, spot, part)
         if is_required or is_judged or any(leaf.span for leaf in part.leaves.values()):
             return Claim(part)
         return Claim(replace(null_part(spot.path), is_cut=part.is_cut))
 
-    def _ask_number(self, spot: Spot, may_be_absent: bool) -> Job[Claim]:
-        part = yield from copy_number(self._session, spot, [])
-        if part and not part.is_cut:
-            if may_be_absent:
-                return self._spans.if_likely(spot, part)
-            return Claim(part, span=part.leaves[spot.path].span)
-        self._is_cut |= part is not None
-        if may_be_absent:
-            return Claim(null_part(spot.path))
-        return Claim((yield from write_value(self._session, spot, is_free=True)))
+    def _ask_moment(self, spot: Spot, may_be_absent: bool) -> Job[Claim | None]:
+        """The claim holds the field's place until all fields have pointed."""
+        field = self._session.fields.at(spot.path)
+        assert field.layouts is not None
+        pointed = yield from moments.point(self._session, spot, may_be_absent)
+        if pointed and not pointed[0].part.is_cut:
+            self._pointed[str(spot.path[0])] = field.layouts, pointed
+            return Claim(pointed[0].part)
+        self._is_cut |= bool(pointed)
+        if field.layouts.is_guessed and not pointed:
+            claim = yield from self._spans.ask(spot)
+            if claim.span or may_be_absent:
+                return claim if may_be_absent else Claim(claim.part)
+        return Claim(null_part(spot.path)) if may_be_absent else None
+
+    def _ask_number(self, spot: Spot, may_be_absent: bool, is_judged: bool) -> Job[Claim | None]:
+        part = yield from read_number(self._session, spot, may_be_absent)
+        if part is None or part.is_cut:
+            self._is_cut |= part is not None
+            is_null = may_be_absent and not (is_judged and part is None)
+            return Claim(null_part(spot.path)) if is_null else None
+        leaf = part.leaves[spot.path]
+        if not may_be_absent or is_judged or part.is_refused:
+            is_copied = self._session.fields.at(spot.path).grounds_numbers
+            return Claim(part, span=leaf.span if is_copied and not part.is_refused else None)
+        if leaf.span:
+            return self._spans.if_likely(spot, part)
+        if leaf.logprob >= _UNSUPPORTED_FLOOR:
+            return Claim(part, log_odds(leaf.logprob + _HALF))
+        return Claim(null_part(spot.path, leaf.logprob))
 
     def _ask_option(self, spot: Spot, needs_evidence: bool) -> Job[Claim | None]:
         blocked: list[Span] = []
@@ -147,7 +186,6 @@ class Form:
         if part is None:
             return Claim(null_part(spot.path))
         self._is_cut |= part.is_cut
-        part = self._respelt(spot, part)
         leaf, value = part.leaves[spot.path], part.value
         if leaf.span:
             return self._spans.if_likely(spot, part)
@@ -157,20 +195,11 @@ class Form:
             return Claim(part, log_odds(leaf.logprob + _HALF))
         return Claim(null_part(spot.path, leaf.logprob))
 
-    def _respelt(self, spot: Spot, part: Part) -> Part:
-        """The text's own number, if the model wrote its digits but lost the point or the sign."""
-        leaf = part.leaves.get(spot.path)
-        if leaf and not leaf.span and is_number(part.value):
-            for number in self._session.numbers:
-                data = number.spellings()[0].encode()
-                if data.translate(None, b".-") == part.data and spot.allows(data):
-                    return Part(data, {spot.path: replace(leaf, span=number.span)}, part.is_cut)
-        return part
-
     def _whole(self) -> Part:
         members, whole = [], Part(b"", is_cut=self._is_cut or self._spans.is_cut)
         for key, claim in self._claims.by_key.items():
-            if claim.part.data == NULL and key not in self._written_as_null:
+            is_absent = claim.part.data == NULL and not claim.part.is_refused
+            if is_absent and key not in self._written_as_null:
                 continue
             members.append(spell(key).encode() + b": " + claim.part.data)
             whole.leaves.update(claim.part.leaves)

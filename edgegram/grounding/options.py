@@ -8,7 +8,10 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from edgegram.grounding.choices import normalised, weigh
+from edgegram.grounding.classes import in_place
 from edgegram.grounding.fields import topic_of
 from edgegram.grounding.session import Leaf, Part, Session, Spot, null_part
 from edgegram.grounding.values import spell
@@ -43,7 +46,9 @@ def choose_option(
 ) -> Job[Choice | None]:
     """None if the schema allows none of the listed options here."""
     field = session.fields.at(spot.path)
-    options = [o for o in field.outline.options or [] if spot.allows(spell(o).encode())]
+    classes = session.classes.get(spot.path)
+    listed = classes or sorted(field.outline.options or [], key=spell)
+    options = [option for option in listed if spot.allows(spell(option).encode())]
     if not options:
         return None
     topical = session.mentions.of_any(topic_of(spot.path, field.outline))
@@ -54,7 +59,12 @@ def choose_option(
     values = [spell(option).encode() for option in options]
     weight = _WEIGHT_IF_JUDGED if field.is_judged else 1.0
     bonuses = [weight * support.bonus for support in supports]
-    scores = yield from weigh(session, spot.lead + spot.gap, values, bonuses)
+    if classes:
+        scores = np.array([classes[option] for option in options])
+    elif session.blank_prompt and field.is_judged and field.is_class_of_an_item and options[1:]:
+        scores = yield from in_place(session, field.column, spot.lead, values)
+    else:
+        scores = yield from weigh(session, spot.lead + spot.gap, values, bonuses)
     scores = normalised(scores + bonuses)
     best = int(scores.argmax())
     logprob, support = float(scores[best]), supports[best]
@@ -71,6 +81,8 @@ def _support(
     session: Session, option: Any, options: list[Any], topical: list[Span], blocked: Sequence[Span]
 ) -> _Support:
     mentions = session.mentions
+    if option is None:
+        return _Support()
     if isinstance(option, bool):
         is_negated = any(map(mentions.is_negated, topical))
         bonus = _NEGATED if is_negated else _AFFIRMED

@@ -63,8 +63,10 @@ class SpanClaims:
 
     def if_likely(self, spot: Spot, part: Part) -> Claim:
         """For a number or a free string that the record holds."""
-        logprob, cues = part.leaves[spot.path].logprob, self._session.cues(spot.path)
-        places = sorted(self._session.places(part.value), key=lambda span: -cues.start(span[0]))
+        leaf, cues = part.leaves[spot.path], self._session.cues(spot.path)
+        logprob, places = leaf.logprob, self._session.places(part.value)
+        places = list(dict.fromkeys([leaf.span, *places])) if leaf.span else places
+        places.sort(key=lambda span: -cues.start(span[0]))
         claim = self._claim(spot, part, places, Trail(logprob))
         return claim or Claim(null_part(spot.path, logprob + _HALF))
 

@@ -5,13 +5,10 @@ write a `blurb`. But it does know what the names mean, in any language that it r
 """
 
 import math
-import zlib
-from array import array
-from pathlib import Path
 from statistics import fmean
 
-from edgegram import store
 from edgegram.errors import RecordError
+from edgegram.grounding.kept import Kept
 from edgegram.runtime.engine import Engine
 from edgegram.runtime.requests import Job, Look
 
@@ -80,17 +77,14 @@ def likeness_to_comments(engine: Engine, fields: list[tuple[str, str]]) -> list[
 
 
 def _odds(engine: Engine, questions: list[str]) -> list[float]:
-    """The model's log-odds of "comment". They are kept, as a shell loop would ask each time."""
-    path = store.cache_path("surveys", repr((engine.model.state_key, _INTRODUCTION, questions)))
-    if (known := _read(path, len(questions))) is not None:
+    """The model's log-odds of "comment"."""
+    kept = Kept(engine, "surveys", (_INTRODUCTION, questions), len(questions))
+    if (known := kept.read()) is not None:
         return known
     prefix = engine.tokenizer.plain(_INTRODUCTION)
     answers = engine.run([_ask(engine, question) for question in questions], prefix)
     odds = [math.nan if isinstance(answer, RecordError) else answer for answer in answers]
-    if not any(map(math.isnan, odds)):
-        data = array("d", odds).tobytes()
-        store.publish(path, lambda file: file.write(data + _checksum(data)))
-    return odds
+    return odds if any(map(math.isnan, odds)) else kept.write(odds)
 
 
 def _question(name: str, description: str) -> str:
@@ -102,19 +96,3 @@ def _ask(engine: Engine, question: str) -> Job[float]:
     logits = (yield Look(engine.tokenizer.plain(_INTRODUCTION + question)))[0]
     detail, comment = (logits[engine.tokenizer.continuation(each)[0]] for each in _ANSWERS)
     return float(comment - detail)
-
-
-def _read(path: Path, count: int) -> list[float] | None:
-    try:
-        content = path.read_bytes()
-    except OSError:
-        return None
-    data = content[: 8 * count]
-    if len(data) < 8 * count or content[len(data) :] != _checksum(data):
-        return None
-    store.touch(path)
-    return array("d", data).tolist()
-
-
-def _checksum(data: bytes) -> bytes:
-    return zlib.crc32(data).to_bytes(4, "little")

@@ -1,8 +1,10 @@
 """JSON values, and the paths into them."""
 
-import json
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any
+
+from edgegram.grammar import exact_json
 
 Path = tuple[str | int, ...]
 
@@ -33,14 +35,14 @@ def value_at(value: Any, path: Path) -> Any:
 
 def spell(value: Any) -> str:
     """The value as models write it, with a space after each comma and colon."""
-    return json.dumps(value, ensure_ascii=False)
+    return exact_json.dumps(value, ensure_ascii=False)
 
 
 def comparable(value: Any) -> str:
     """Its letters and digits, without case."""
-    text = value if isinstance(value, str) else json.dumps(value)
+    text = value if isinstance(value, str) else spell(value)
     return "".join(filter(str.isalnum, text.casefold()))
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
+    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)

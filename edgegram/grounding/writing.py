@@ -4,22 +4,25 @@ The model writes under the schema's matcher until a grounded value starts. That 
 chosen apart, and writing goes on after it. Since a job may rewind, no choice is a dead end.
 """
 
-import json
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from edgegram.grounding.choices import copy_number
+from edgegram.grammar import exact_json
+from edgegram.grounding import moments
 from edgegram.grounding.follower import Follower, Stop
 from edgegram.grounding.freeing import grounding_removes_most, is_miscopied
 from edgegram.grounding.naming import Origin
+from edgegram.grounding.numbers import read_number
 from edgegram.grounding.odds import ABSENT_BELOW, Trail, confidence, odds_of, odds_so_far
+from edgegram.grounding.options import choose_option
 from edgegram.grounding.position import Container, Position
 from edgegram.grounding.session import NULL, Leaf, Part, Session, Spot, null_part
 from edgegram.grounding.span_guide import Hopeless
 from edgegram.grounding.spans import Copy, copy_span, quoted
 from edgegram.grounding.values import Path, column, comparable, leaves, spell, value_at
 from edgegram.runtime.requests import Generate, Job
+from edgegram.runtime.spacing import Spacing
 from edgegram.text.source import Span, overlap
 
 # The odds that the first value of an item needs, if the model began the item, and if it did not.
@@ -111,7 +114,8 @@ class _Writing:
                 spot = self._spot()
                 sampling = self._session.limited(len(spot.matcher.ending()) + spot.slack)
                 prompt = self._session.tokens(spot.lead)
-                output = yield Generate(prompt, spot.matcher, sampling, follower)
+                spacing = Spacing(self._session.engine.vocab, self._position.in_string)
+                output = yield Generate(prompt, spot.matcher, sampling, follower, spacing=spacing)
                 if output.finish == "budget":
                     self._is_cut = True
                     self._position.extend(follower.unread)
@@ -179,8 +183,13 @@ class _Writing:
         may_be_null = not is_item and spot.allows(NULL)
         array = self._array_that_could_end()
         copy = None
+        if kind is Stop.OPTION:
+            self._take(spot, (yield from self._choose(spot)), None)
+            return
         if kind is Stop.NUMBER:
-            part = yield from copy_number(session, spot, taken if is_item else [])
+            part = yield from self._read_number(spot, is_item, may_be_null)
+        elif kind is Stop.MOMENT:
+            part = yield from self._point(spot, is_item, may_be_null)
         elif may_be_null or array:
             floor = _LISTED_ABOVE if array else ABSENT_BELOW
             part, copy = yield from _write_if_likely(session, spot, taken, floor)
@@ -192,12 +201,69 @@ class _Writing:
                 return
             if spot.allows(NULL):
                 part = null_part(spot.path, copy.trail.first if copy else -math.inf)
-            elif containers and not is_item and not copy and self._close(containers[-1]):
+            elif containers and not is_item and not copy and self._may_leave_out(kind, spot):
+                self._close(containers[-1])
                 return
             else:
-                part = yield from write_stand_in(session, spot, kind is Stop.STRING and not copy)
+                is_lacking = kind is not Stop.NUMBER and not copy
+                part = yield from write_stand_in(session, spot, is_lacking)
+                part = moments.note_guess(session, spot, part) if kind is Stop.MOMENT else part
             copy = None
         self._take(spot, part, copy)
+
+    def _may_leave_out(self, kind: Stop, spot: Spot) -> bool:
+        """Closing the object also leaves out the keys that would follow."""
+        inner = self._position.containers[-1]
+        is_free = kind is Stop.NUMBER and not self._session.fields.at(spot.path).grounds_numbers
+        return not is_free and self._may_close(inner, inner.settled)
+
+    def _choose(self, spot: Spot) -> Job[Part]:
+        session, choice = self._session, None
+        if not session.sampling.temperature:
+            choice = yield from choose_option(session, spot, False, self._used_before(spot.path))
+        if choice and not choice.part.is_cut:
+            return choice.part
+        return (yield from write_stand_in(session, spot, is_lacking=False))
+
+    def _read_number(self, spot: Spot, is_item: bool, may_be_null: bool) -> Job[Part | None]:
+        """A list holds the numbers that the text gives, each once, unless they are judgements."""
+        session, field = self._session, self._session.fields.at(spot.path)
+        is_copied = is_item and not field.may_be_worked_out
+        used = self._used_before(spot.path)
+        blocked = [*used, *session.pieces(spot.path)] if is_copied else []
+        part = yield from read_number(session, spot, may_be_null, blocked)
+        if part is None or part.is_cut:
+            self._is_cut |= part is not None
+            return None if is_copied or may_be_null or part else (yield from self._free(spot))
+        leaf = part.leaves[spot.path]
+        if leaf.span in used and not part.is_refused:
+            leaf.span = self._first_unused(spot.path, [leaf.span, *session.places(part.value)])
+        return None if is_copied and not leaf.span and self._array_that_could_end() else part
+
+    def _free(self, spot: Spot) -> Job[Part | None]:
+        if self._session.fields.at(spot.path).grounds_numbers:
+            return None
+        return (yield from write_stand_in(self._session, spot, is_lacking=False))
+
+    def _point(self, spot: Spot, is_item: bool, may_be_null: bool) -> Job[Part | None]:
+        """Other items may have the same date, but the other fields of one item may not."""
+        session, layouts = self._session, self._session.fields.at(spot.path).layouts
+        assert layouts is not None
+        may_be_absent = may_be_null or (is_item and self._array_that_could_end() is not None)
+        pointed = yield from moments.point(session, spot, may_be_absent)
+        taken = [
+            leaf.span
+            for other, leaf in self._leaves.items()
+            if leaf.span and other[:-1] == spot.path[:-1]
+            if (theirs := session.fields.at(other).layouts) and theirs.kind is layouts.kind
+        ]
+        free = next((each for each in pointed if each.span not in taken), None)
+        if chosen := free or (pointed[0] if pointed and not may_be_absent else None):
+            self._is_cut |= chosen.part.is_cut
+            return None if chosen.part.is_cut else moments.accept(session, chosen)
+        if layouts.is_guessed and not pointed:
+            return (yield from _write_if_likely(session, spot, taken, ABSENT_BELOW))[0]
+        return None
 
     def _take(self, spot: Spot, part: Part, copy: Copy | None) -> None:
         containers = self._position.containers
@@ -277,7 +343,7 @@ class _Writing:
         """Whether the item just written adds nothing, and its array could end without it."""
         array, path = self._position.containers[-1], self._position.path
         *earlier, text = (self._position.data[start:end] for start, end in array.members)
-        item = json.loads(text)
+        item = exact_json.loads(text)
         values = [value for _, value in leaves(item) if value is not None]
         counts = [len(self._session.places(value)) for value in values if isinstance(value, str)]
         most = min(filter(None, counts), default=1 if counts else _MOST_PLAIN_REPEATS)

@@ -1,7 +1,7 @@
 """Our matcher in place of the grammar sampler, on a caller's own `llama_cpp.Llama`.
 
 That library runs logits processors inside a C callback, which swallows their exceptions and then
-samples without them. So the callback only applies a mask that was filled beforehand, and every
+samples without them. So the callback only applies a mask, and every
 token is checked again outside it, before the caller sees it.
 """
 
@@ -18,6 +18,8 @@ from edgegram.grammar import exact_json
 from edgegram.grammar.grammar import Grammar
 from edgegram.mask.compiled import CompiledGrammar
 from edgegram.mask.vocabulary import Vocabulary
+from edgegram.runtime.spacing import Spacing
+from edgegram.tasks.schemas import generation_grammar
 
 AnyLlama = TypeVar("AnyLlama", bound=Llama)
 _KEPT_GRAMMARS = 16
@@ -54,19 +56,24 @@ class _Attached(Llama):
         grammar = call.pop("grammar", None)
         if grammar is None:
             return super().generate(**call)
-        return self._generate_under(_compile(_as_ours(grammar), self._vocabulary), call)
+        grammar = _as_ours(grammar)
+        spacing = Spacing(self._vocabulary) if _leaves_spaces_open(grammar) else None
+        return self._generate_under(_compile(grammar, self._vocabulary), spacing, call)
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
         return Vocabulary.from_gguf(self.model_path)
 
     def _generate_under(
-        self, compiled: CompiledGrammar, call: dict[str, Any]
+        self, compiled: CompiledGrammar, spacing: Spacing | None, call: dict[str, Any]
     ) -> Generator[int, Any, None]:
         vocabulary, matcher = compiled.vocabulary, compiled.matcher()
         mask = vocabulary.new_mask()
+        respelt: dict[int, bytes] = {}
 
         def apply_mask(_: np.ndarray, logits: np.ndarray) -> np.ndarray:
+            if spacing:
+                respelt.update(spacing.admit(logits, mask, matcher))
             allowed = np.unpackbits(mask.view(np.uint8), count=len(logits), bitorder="little")
             return np.where(allowed, logits, -np.inf)
 
@@ -75,7 +82,14 @@ class _Attached(Llama):
         matcher.fill_mask(mask)
         for token in super().generate(**call):
             is_last = token in vocabulary.end_tokens and matcher.is_complete
-            matcher.accept(token)
+            if (data := respelt.get(token)) is None:
+                matcher.accept(token)
+            else:
+                matcher.accept_bytes(data)
+            if spacing:
+                piece = vocabulary.token_bytes(token)
+                spacing.advance(piece, piece if data is None else data)
+            respelt.clear()
             if (yield token) is not None:
                 raise UsageError("tokens cannot be sent into a generation under a grammar")
             if is_last:
@@ -108,9 +122,16 @@ _from_gbnf = lru_cache(_KEPT_GRAMMARS)(Grammar.from_gbnf)
 
 @lru_cache(_KEPT_GRAMMARS)
 def _from_schema(source: str) -> Grammar:
-    return Grammar.from_schema(exact_json.loads(source), narrow=True)
+    return Grammar.from_schema(exact_json.loads(source))
 
 
 @lru_cache(_KEPT_GRAMMARS)
 def _compile(grammar: Grammar, vocabulary: Vocabulary) -> CompiledGrammar:
-    return grammar.narrowed().compile(vocabulary)
+    if _leaves_spaces_open(grammar):
+        grammar = generation_grammar(grammar, lenient=False)
+    return grammar.compile(vocabulary)
+
+
+def _leaves_spaces_open(grammar: Grammar) -> bool:
+    """The model's own white space reaches the caller, and a narrow grammar would refuse it."""
+    return grammar.kind == "schema" and not grammar._options["narrow"]

@@ -31,22 +31,6 @@ def indented(value: Any, colour: bool) -> str:
     return _UNESCAPED.sub(_escape, _dump(value, "\n", colour))
 
 
-class Compactor:
-    """Takes the spaces out of JSON that arrives in pieces."""
-
-    def __init__(self) -> None:
-        self._in_string = self._is_escaped = False
-
-    def feed(self, piece: str) -> str:
-        kept = []
-        for char in piece:
-            if self._in_string or char != " ":
-                kept.append(char)
-            self._in_string ^= char == '"' and not self._is_escaped
-            self._is_escaped = char == "\\" and not self._is_escaped
-        return "".join(kept)
-
-
 def _escape(match: re.Match[str]) -> str:
     return f"\\u{ord(match[0]):04x}"
 

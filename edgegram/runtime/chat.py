@@ -5,7 +5,6 @@ the caller's text that could open a special token is swapped for a stand-in, and
 after the template's own markup has been found. No text can therefore forge markup.
 """
 
-import json
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
@@ -15,6 +14,7 @@ import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from edgegram.errors import ModelError, UsageError
+from edgegram.grammar import exact_json
 from edgegram.runtime.tokenizer import Tokenizer
 
 Message = Mapping[str, Any]
@@ -169,7 +169,8 @@ def _sandbox(keep_blanks: bool = False) -> jinja2.Environment:
 
 
 def _to_json(value: Any, ensure_ascii: bool = False, **layout: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, **layout)  # Escapes would hide the stand-ins.
+    # Escapes would hide the stand-ins.
+    return exact_json.dumps(value, ensure_ascii=False, **layout)
 
 
 def _refuse(message: str) -> NoReturn:

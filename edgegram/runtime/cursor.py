@@ -11,6 +11,7 @@ from edgegram.mask.matcher import Matcher
 from edgegram.runtime.model import Model
 from edgegram.runtime.requests import Guide
 from edgegram.runtime.sampler import any_allowed
+from edgegram.runtime.spacing import Spacing
 
 
 class Cursor:
@@ -24,6 +25,7 @@ class Cursor:
         matcher: Matcher | None,
         guide: Guide,
         emit: Callable[[bytes, float], object],
+        spacing: Spacing | None = None,
     ) -> None:
         self.tokens = tokens
         self.limit = limit
@@ -31,6 +33,7 @@ class Cursor:
         self._model = model
         self._guide = guide
         self._emit = emit
+        self._spacing = spacing
         self._scratch = model.scratch_mask
         # The last token's text while it may still merge with forced text.
         self._open_piece = b""
@@ -39,15 +42,20 @@ class Cursor:
     def is_finished(self) -> bool:
         return self._guide.done or (self.matcher is not None and self.matcher.is_finished)
 
-    def take(self, token: int, logprob: float = 0.0) -> bool:
-        """Add an allowed token, unless no ending would fit after it."""
-        if self.matcher is not None:
+    def take(self, token: int, logprob: float = 0.0, respelt: bytes | None = None) -> bool:
+        """Add an allowed token, unless no ending would fit after it.
+
+        The matcher and the output get `respelt`, if it is given, in place of the token's text.
+        """
+        if self.matcher is not None and respelt is not None:
+            self.matcher.accept_bytes(respelt)
+        elif self.matcher is not None:
             self.matcher.accept(token)
         if not self._keep_if_fits(len(self.tokens) + 1):
             return False
         self.tokens.append(token)
         self._open_piece = self._model.vocab.token_bytes(token)
-        self._emit(self._open_piece, logprob)
+        self._write(self._open_piece, logprob, respelt)
         return True
 
     def jump(self) -> None:
@@ -67,6 +75,8 @@ class Cursor:
     def _jump(self, matcher: Matcher) -> bool:
         """Whether the jump reached the end of the forced text, so that more may follow."""
         forced = self._guide.forced_bytes(matcher)
+        if self._spacing:
+            forced = self._spacing.safe_to_force(forced)
         if not forced:
             return False
         stretches = self._model.forcing.stretches(self._open_piece, forced)
@@ -78,11 +88,17 @@ class Cursor:
                     return False
                 self.tokens[base:] = tokens
                 self._open_piece = self._model.vocab.token_bytes(tokens[-1])
-                self._emit(forced[taken:length], 0.0)
+                self._write(forced[taken:length], 0.0)
                 taken = length
             if self._guide.done or (rivals is not None and self._allows_any(matcher, rivals)):
                 return False
         return taken > 0
+
+    def _write(self, piece: bytes, logprob: float, respelt: bytes | None = None) -> None:
+        data = piece if respelt is None else respelt
+        if self._spacing:
+            self._spacing.advance(piece, data)
+        self._emit(data, logprob)
 
     def _allows_any(self, matcher: Matcher, tokens: np.ndarray) -> bool:
         matcher.fill_mask(self._scratch)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from edgegram.mask.matcher import Matcher
+    from edgegram.runtime.spacing import Spacing
 
 Finish = Literal["stop", "budget"]
 
@@ -70,6 +71,8 @@ class Generate:
     on_text: Callable[[str], object] | None = None
     stop_tokens: Sequence[int] = ()
     """Control tokens that may end free text, beside the model's end tokens."""
+    spacing: Spacing | None = None
+    """For a matcher of spaced JSON: lets the model break lines, which the output leaves out."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,8 @@ class Look:
 
     prompt: Sequence[int]
     last: int = 1
+    prefix: Sequence[int] = ()
+    """What other jobs' prompts will start with too, if that is not the job's own prefix."""
 
 
 @dataclass(frozen=True)

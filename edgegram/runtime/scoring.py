@@ -14,26 +14,35 @@ def log_softmax(logits: np.ndarray) -> np.ndarray:
 
 
 def score(
-    prompt: Sequence[int], continuations: Sequence[Sequence[int]], margin: float = math.inf
+    prompt: Sequence[int],
+    continuations: Sequence[Sequence[int]],
+    margin: float = math.inf,
+    offsets: Sequence[float] = (),
+    prefix: Sequence[int] = (),
 ) -> Job[list[list[float]]]:
     """The log-probability of each token of each continuation, in the order given.
 
     The likeliest is read first, and what it shares with others is read once. A continuation that
-    has already fallen `margin` nats behind the best whole one is left short.
+    has already fallen `margin` nats behind the best whole one is left short. `offsets` are
+    added to the scores for that comparison alone. `prefix` is as for a `Look`.
     """
+
+    def total(index: int) -> float:
+        return sum(scores[index]) + (offsets[index] if offsets else 0.0)
+
     scores: list[list[float]] = [[] for _ in continuations]
     unfinished = [index for index, tokens in enumerate(continuations) if tokens]
     best = -math.inf
     while unfinished:
-        leader = max(unfinished, key=lambda index: sum(scores[index]))
-        if sum(scores[leader]) < best - margin:
+        leader = max(unfinished, key=total)
+        if total(leader) < best - margin:
             break
         known, path = len(scores[leader]), list(continuations[leader])
         if not known:
             # Read no further than the first fork, until there are scores to choose by.
             while any(list(continuations[i][: len(path) - 1]) != path[:-1] for i in unfinished):
                 path.pop()
-        rows = log_softmax((yield Look([*prompt, *path[:-1]], last=len(path) - known)))
+        rows = log_softmax((yield Look([*prompt, *path[:-1]], len(path) - known, prefix)))
         for index in unfinished:
             tokens, found = continuations[index], scores[index]
             while known <= (at := len(found)) < min(len(tokens), len(path)):
@@ -41,6 +50,6 @@ def score(
                     break
                 found.append(float(rows[at - known, tokens[at]]))
             if len(found) == len(tokens):
-                best = max(best, sum(found))
+                best = max(best, total(index))
         unfinished = [i for i in unfinished if len(scores[i]) < len(continuations[i])]
     return scores

@@ -32,6 +32,8 @@ class Sequence:
         self._job = job
         self.prefix = prefix
         """The shared prefix, until it is safely kept."""
+        self._prefixes = [prefix]
+        self._current_prefix = prefix
         self.shared_tokens = len(prefix)
         self.persist = persist
         self.meter = Meter(metered)
@@ -135,7 +137,19 @@ class Sequence:
         except Exception as error:
             return self._for_the_job(error)
         self.is_new_request, self.corpus = True, None
+        if isinstance(request, Look) and request.prefix and request.prefix not in self._prefixes:
+            self._prefixes.append(list(request.prefix))
+        if len(self._prefixes) > 1:
+            self._turn_to_prefix()
         return self.task.reply
+
+    def _turn_to_prefix(self) -> None:
+        """Of a job with several prompts, each has its prefix kept when it is first read."""
+        for prefix in self._prefixes:
+            if prefix is not self._current_prefix and self.task.tokens[: len(prefix)] == prefix:
+                self.prefix = self._current_prefix = prefix
+                self.shared_tokens = len(prefix)
+                return
 
     def _take(self, logits: np.ndarray) -> object:
         try:

@@ -53,7 +53,9 @@ class Writer:
         self._mask_is_ready = False
         self._sampled = 0
         limit = _limit(model, request)
-        self.cursor = Cursor(model, self.tokens, limit, request.matcher, self.guide, self._emit)
+        self.cursor = Cursor(
+            model, self.tokens, limit, request.matcher, self.guide, self._emit, request.spacing
+        )
         self._go_on()
 
     @property
@@ -75,6 +77,8 @@ class Writer:
     def take(self, logits: np.ndarray) -> None:
         self.prepare()
         mask, self._mask_is_ready = self._mask, False
+        matcher, spacing = self._request.matcher, self._request.spacing
+        respelt = spacing.admit(logits, mask, matcher) if spacing and matcher else {}
         self.guide.restrict(mask, logits)
         token = self._sampler.choose(logits, mask, len(self._data))
         if token == NO_TOKEN:
@@ -85,7 +89,9 @@ class Writer:
             self._sampled -= 1
             self._finish("stop")
         elif self.cursor.take(
-            token, float(logits[token]) - log_mass(logits, mask) if guided else 0
+            token,
+            float(logits[token]) - log_mass(logits, mask) if guided else 0,
+            respelt.get(token),
         ):
             self._go_on()
         else:

@@ -3,12 +3,13 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from edgegram.errors import EdgegramError, RecordError
 from edgegram.runtime.engine import Engine
 from edgegram.runtime.options import Sampling
-from edgegram.runtime.requests import Generate, Job, single
+from edgegram.runtime.requests import Generate, Job, Output, single
 from edgegram.server.compiler import Compiler
 from edgegram.server.constraints import Recipe, Shape
 from edgegram.server.errors import ApiError
@@ -55,11 +56,7 @@ class Answerer:
         if request.tools:
             return await self._call(request, await self.compiler.get(request.tools), shape, pieces)
         prompt, prefix = await asyncio.to_thread(self._prompt, request, shape)
-        matcher = shape and shape.compiled.matcher()
-        generate = Generate(
-            prompt, matcher, request.sampling, stop=request.stop, on_text=pieces.put
-        )
-        output = await self._run(single(generate), prefix, pieces)
+        output = await self._run(_reply(request, shape, pieces, prompt), prefix, pieces)
         tokens = output.prompt_tokens, len(output.tokens)
         return Answer(output.text, output.finish == "budget", tokens)
 
@@ -67,8 +64,7 @@ class Answerer:
         self, request: Completion, caller: ToolCaller, shape: Shape | None, pieces: "_Pieces"
     ) -> Answer:
         messages = with_instruction(request.messages, shape.instruction if shape else "")
-        matcher = shape.compiled.matcher() if shape else None
-        job = caller.chat_job(messages, request.sampling, pieces.put, matcher)
+        job = caller.chat_job(messages, request.sampling, partial(_reply, request, shape, pieces))
         result: Result = await self._run(job, caller.prefix, pieces)
         calls = [result.value] if isinstance(result.value, dict) else result.value or []
         return Answer(result.text, result.finish == "budget", result.usage, calls)
@@ -99,6 +95,14 @@ class Answerer:
             return ticket.result()
         finally:
             ticket.cancel()
+
+
+def _reply(
+    request: Completion, shape: Shape | None, pieces: "_Pieces", prompt: list[int]
+) -> Job[Output]:
+    if shape:
+        return shape.write(prompt, request.sampling, pieces.put)
+    return single(Generate(prompt, None, request.sampling, stop=request.stop, on_text=pieces.put))
 
 
 class _Pieces:

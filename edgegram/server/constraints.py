@@ -12,10 +12,14 @@ from edgegram.grammar.grammar import Grammar
 from edgegram.grammar.schema.outline import Outline
 from edgegram.mask.compiled import CompiledGrammar
 from edgegram.runtime.engine import Engine
+from edgegram.runtime.options import Sampling
+from edgegram.runtime.requests import Job, Output
+from edgegram.tasks.answer_form import AnswerForm
 from edgegram.tasks.call import ToolCaller
 from edgegram.tasks.extract import Extractor
 from edgegram.tasks.generate import schema_instruction
 from edgegram.tasks.prompts import field_lines
+from edgegram.tasks.schemas import generation_grammar
 
 
 class Shape:
@@ -24,14 +28,21 @@ class Shape:
     compiled: CompiledGrammar
 
     def __init__(self, grammar: Grammar, instruction: str = "") -> None:
-        self.grammar, self.instruction = grammar, instruction
+        self._form, self.instruction = AnswerForm(grammar, is_compact=True), instruction
 
     @property
     def grammars(self) -> list[Grammar]:
-        return [self.grammar]
+        return [self._form.grammar]
 
     def bind(self, engine: Engine) -> None:
-        self.compiled = self.grammar.compile(engine.vocab)
+        self.compiled = self._form.grammar.compile(engine.vocab)
+        if self._form.check:
+            self._form.check.load()
+
+    def write(
+        self, prompt: list[int], sampling: Sampling, on_text: Callable[[str], object]
+    ) -> Job[Output]:
+        return self._form.write(self.compiled, prompt, sampling, on_text)
 
 
 Constraint = Shape | Extractor | ToolCaller
@@ -58,7 +69,7 @@ def from_gbnf(text: str) -> Shape:
 
 
 def from_schema(schema: Any, description: str = "") -> Shape:
-    grammar = Grammar.from_schema(schema, narrow=True)
+    grammar = generation_grammar(schema, lenient=False)
     return Shape(grammar, "\n\n".join(filter(None, [description, _describe(grammar)])))
 
 
@@ -69,10 +80,6 @@ def _describe(grammar: Grammar) -> str:
         return schema_instruction(grammar)
     lines = [outline.description, "Answer with JSON that has these fields:", *field_lines(outline)]
     return "\n".join(filter(None, lines))
-
-
-def any_object() -> Shape:
-    return Shape(Grammar.from_schema({"type": "object"}, narrow=True), "Answer with a JSON object.")
 
 
 def make_ready(constraint: Constraint, engine: Engine) -> None:

@@ -1,7 +1,6 @@
 """One HTTP request and its response."""
 
 import asyncio
-import json
 from collections.abc import Awaitable
 from typing import Any
 
@@ -9,6 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from edgegram.grammar import exact_json
 from edgegram.server.errors import ApiError
 
 MOST_BODY_BYTES = 1 << 20
@@ -87,4 +87,4 @@ class Exchange:
 
 def _encode(value: Any) -> bytes:
     # ASCII, as clients that split lines at U+2028 or U+0085 would cut an event in two.
-    return json.dumps(value, separators=(",", ":")).encode()
+    return exact_json.dumps(value, separators=(",", ":")).encode()

@@ -11,8 +11,10 @@ from edgegram.server.fields import NUMBER, Fields
 from edgegram.server.messages import Message, read_messages
 from edgegram.tasks.call import ToolCaller
 from edgegram.tasks.extract import Extractor
+from edgegram.text.calendar import calendar_of
 
 _MOST_STOPS, _LONGEST_STOP = 16, 256
+_LONGEST_DATE = 100  # characters
 # OpenAI's default for /v1/completions. Under a constraint it would cut nearly every output.
 _COMPLETION_TOKENS = 16
 _BOOKKEEPING = (
@@ -90,6 +92,7 @@ def read_extraction(body: Fields) -> Extraction:
         ground=body.take("ground", bool),
         many=body.take("many", bool, default=False),
         min_confidence=_min_confidence(body),
+        **_dates(body),
     )
     request = Extraction(body.need("input", str), extractor, _sampling(body))
     body.drop(*_BOOKKEEPING)
@@ -141,6 +144,16 @@ def _min_confidence(body: Fields) -> float:
     return value
 
 
+def _dates(body: Fields) -> dict[str, str | None]:
+    order, today = body.take("date_order", str), body.take("today", str)
+    for name, given in (("date_order", None), ("today", today)):
+        try:
+            calendar = calendar_of(given and given[:_LONGEST_DATE], order)
+        except UsageError as error:
+            body.refuse(name, error.message)
+    return {"today": today and str(calendar.today), "date_order": calendar.order}
+
+
 def _stop(body: Fields) -> list[str]:
     stop = body.take("stop", str, list, default=[])
     stops = [stop] if isinstance(stop, str) else stop
@@ -180,13 +193,15 @@ def _response_format(fields: Fields) -> Recipe | None:
         return Recipe.of("response_format", constraints.from_schema, schema=schema, **about)
     if kind == "json_schema":
         holder.refuse("schema", "is required")
-    return None if kind == "text" else Recipe.of("response_format", constraints.any_object)
+    if kind == "text":
+        return None
+    return Recipe.of("response_format", constraints.from_schema, schema={"type": "object"})
 
 
 def _tools(body: Fields) -> Recipe | None:
     tools = [_tool(fields) for fields in body.each("tools")]
     parallel = body.take("parallel_tool_calls", bool, default=False)
-    choice = "auto"
+    choice, dates = "auto", _dates(body)
     if isinstance(body.peek("tool_choice"), dict):
         name = _forced_name(body.inner("tool_choice"))
         tools = [tool for tool in tools if tool["function"]["name"] == name]
@@ -199,7 +214,9 @@ def _tools(body: Fields) -> Recipe | None:
         body.refuse("tool_choice", "is 'required', but there are no tools")
     if choice == "none" or not tools:
         return None
-    return Recipe.of("tools", ToolCaller, tools=tools, tool_choice=choice, parallel=parallel)
+    return Recipe.of(
+        "tools", ToolCaller, tools=tools, tool_choice=choice, parallel=parallel, **dates
+    )
 
 
 def _tool(fields: Fields) -> dict[str, Any]:

@@ -6,13 +6,14 @@ import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from edgegram.errors import GrammarError, RecordError, UsageError
 from edgegram.grounding.fields import shown_in_example
 from edgegram.grounding.values import leaves, spell
 from edgegram.runtime.options import Sampling, Settings
-from edgegram.runtime.requests import Generate, Job
+from edgegram.runtime.requests import Generate, Job, Output, single
 from edgegram.suggest import did_you_mean
 from edgegram.tasks.call_format import (
     NO_TOOL,
@@ -23,17 +24,18 @@ from edgegram.tasks.call_format import (
     plain_instruction,
     text_of,
 )
+from edgegram.tasks.checking import Check
 from edgegram.tasks.evaluate import checked_rows
-from edgegram.tasks.prompts import Conversation, Message
-from edgegram.tasks.reader import Reader, Reading, generation_grammar, too_few_tokens
+from edgegram.tasks.prompts import Conversation, Message, in_fixed_order
+from edgegram.tasks.reader import OutOfRange, Reader, Reading, too_few_tokens
 from edgegram.tasks.result import Evidence, Result
+from edgegram.tasks.schemas import generation_grammar
 from edgegram.tasks.task import Task, result_of
 from edgegram.tasks.tool_words import ToolWords
 from edgegram.tasks.tools import Tool, read_tools
 from edgegram.text.source import Source
 
 if TYPE_CHECKING:
-    from edgegram.mask.matcher import Matcher
     from edgegram.runtime.engine import Engine
 
 _MOST_CALLS = 16
@@ -62,10 +64,12 @@ class ToolCaller(Task):
         ground: bool | None = None,
         min_confidence: float = 0.0,
         lenient: bool = False,
+        today: date | str | None = None,
+        date_order: str | None = None,
         sampling: Sampling | None = None,
         settings: Settings | None = None,
     ) -> None:
-        super().__init__(model, min_confidence, sampling, settings)
+        super().__init__(model, min_confidence, sampling, settings, today, date_order)
         self._tools = read_tools(tools)
         self._names = names = [tool.name for tool in self._tools]
         if tool_choice not in ("required", "auto"):
@@ -79,12 +83,13 @@ class ToolCaller(Task):
         self._instruction = instruction or ""
         rows = enumerate(checked_rows(examples, "example"), 1)
         self._examples = [(row["input"], _calls(row["output"], n, names)) for n, row in rows]
+        given, self._examples = self._examples, in_fixed_order(self._examples)
         self._readers = {tool.name: self._reader(tool, ground, lenient) for tool in self._tools}
         requests: dict[str, list[str]] = {name: [] for name in names}
-        for number, (text, calls) in enumerate(self._examples, 1):
+        for number, (text, calls) in enumerate(given, 1):
             for call in calls:
                 requests[call["name"]].append(text)
-                if problem := self._readers[call["name"]].mismatch(call["arguments"]):
+                if problem := self._readers[call["name"]].check.mismatch(call["arguments"]):
                     raise UsageError(f"example {number} does not match its tool: {problem}")
         self._words = ToolWords(self._tools, requests)
 
@@ -96,11 +101,12 @@ class ToolCaller(Task):
         self,
         messages: Sequence[Mapping[str, Any]],
         sampling: Sampling | None = None,
-        on_text: Callable[[str], object] | None = None,
-        matcher: Matcher | None = None,
-        stop: Sequence[str] = (),
+        reply: Callable[[list[int]], Job[Output]] | None = None,
     ) -> Job[Result]:
-        """For the server: the next turn of an OpenAI conversation, as calls or else as `text`."""
+        """For the server: the next turn of an OpenAI conversation, as calls or else as `text`.
+
+        `reply` writes that text, given its prompt. By default it is free.
+        """
         engine, sampling = self._load()[0], sampling or self._sampling
         turns = history(messages, self._format)
         system = [turn["content"] for turn in turns if turn["role"] == "system"]
@@ -116,7 +122,7 @@ class ToolCaller(Task):
         prompt = self._render(engine, turns)
         if not self._format.is_native:
             prompt = engine.chat.render(history(messages, self._format, for_reply=True))
-        output = yield Generate(prompt, matcher, sampling, stop=stop, on_text=on_text)
+        output = yield from reply(prompt) if reply else single(Generate(prompt, None, sampling))
         usage = output.prompt_tokens, len(output.tokens)
         return replace(result, text=output.text, finish=output.finish, usage=usage)
 
@@ -131,7 +137,8 @@ class ToolCaller(Task):
             for call in calls
             if call["name"] == tool.name
         ]
-        return Reader(grammar, bool(ground), rows, self._instruction, is_call=True)
+        check = Check(grammar.schema)
+        return Reader(grammar, check, bool(ground), rows, self._instruction, self._calendar, True)
 
     def _all_readers(self) -> Iterable[Reader]:
         return [self._readers[name] for name in self._names]
@@ -197,6 +204,7 @@ class ToolCaller(Task):
         text, support = CallText(engine, self._format, thought), self._words.support(request)
         bonuses = {name: support[name] for name in self._names}
         calls: list[Reading] = []
+        notices: set[str] = set()
         left, is_cut = sampling.max_tokens, False
         is_wanted = not self._may_decline or (yield from text.starts_call(bool(answered)))
         while is_wanted:
@@ -214,8 +222,19 @@ class ToolCaller(Task):
             text.add_name(name)
             budget = replace(sampling, max_tokens=left and left - _overhead(engine, name))
             reader = self._readers[name]
-            arguments = yield from reader.read(engine, text.prompt, text.lead, source, budget)
-            reader.settle(arguments, self._min_confidence)
+            arguments = yield from reader.read(
+                engine, text.prompt, text.lead, source, budget, request=request
+            )
+            notices |= arguments.notices
+            try:
+                reader.settle(arguments, self._min_confidence)
+            except OutOfRange:
+                if not self._may_decline:
+                    raise
+                notices.add(
+                    f"a request gives a value that {name} does not take, so it is not called"
+                )
+                break
             call = self._as_call(name, scores[name], arguments)
             made = [*(answered if self._may_decline else ()), *(each.value for each in calls)]
             if (made or self._may_decline) and not self._is_called_for(call, made, support[name]):
@@ -225,7 +244,7 @@ class ToolCaller(Task):
             may_go_on = self._parallel and len(calls) < _MOST_CALLS and not call.is_cut
             is_wanted = may_go_on and (yield from text.goes_on(arguments.value))
         whole = _as_list(calls) if self._parallel else next(iter(calls), Reading(None, {}))
-        whole.is_cut |= is_cut
+        whole.is_cut, whole.notices = whole.is_cut or is_cut, notices
         return result_of(whole, engine, len(prompt))
 
     def _is_called_for(self, call: Reading, made: list[dict[str, Any]], support: float) -> bool:

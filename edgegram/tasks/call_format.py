@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from edgegram.errors import UsageError
+from edgegram.grammar import exact_json
 from edgegram.grammar.schema.outline import Outline
 from edgegram.grounding.values import spell
 from edgegram.tasks.prompts import Message, field_lines
@@ -83,7 +83,7 @@ def calls_of(message: Mapping[str, Any]) -> list[dict[str, Any]]:
         function = call.get("function", call)
         arguments = function.get("arguments") or {}
         try:
-            arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
+            arguments = exact_json.loads(arguments) if isinstance(arguments, str) else arguments
         except (ValueError, RecursionError):
             arguments = {"input": arguments}
         calls.append(

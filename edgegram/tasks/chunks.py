@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from edgegram.errors import RecordError
 from edgegram.grounding.values import Path, leaves
 from edgegram.tasks.reader import Reading
 from edgegram.tasks.result import Evidence
@@ -46,11 +47,11 @@ def _last_break(text: str, earliest: int, latest: int) -> int:
 class _Leaf:
     value: Any
     evidence: Evidence
-    is_lacking: bool
+    lack: RecordError | None
 
     @property
     def rank(self) -> tuple[bool, bool, float]:
-        is_found = self.value is not None and not self.is_lacking
+        is_found = self.value is not None and not self.lack
         return is_found, self.evidence.grounded, self.evidence.confidence
 
 
@@ -58,6 +59,7 @@ def merge(readings: list[tuple[int, Reading]]) -> Reading:
     """One reading from those of the chunks, each given with its chunk's offset."""
     trees = [_tree(reading.value, (), reading, offset) for offset, reading in readings]
     merged = Reading(None, {}, any(reading.is_cut for _, reading in readings))
+    merged.notices.update(*(reading.notices for _, reading in readings))
     merged.value = _plant(_merged(trees), (), merged)
     return merged
 
@@ -70,7 +72,7 @@ def _tree(value: Any, path: Path, reading: Reading, offset: int) -> Any:
         return [_tree(item, (*path, index), reading, offset) for index, item in enumerate(value)]
     evidence = reading.evidence[path]
     span = evidence.span and (evidence.span[0] + offset, evidence.span[1] + offset)
-    return _Leaf(value, replace(evidence, span=span), path in reading.lacking)
+    return _Leaf(value, replace(evidence, span=span), reading.lacking.get(path))
 
 
 def _plant(tree: Any, path: Path, reading: Reading) -> Any:
@@ -79,8 +81,8 @@ def _plant(tree: Any, path: Path, reading: Reading) -> Any:
     if isinstance(tree, list):
         return [_plant(item, (*path, index), reading) for index, item in enumerate(tree)]
     reading.evidence[path] = tree.evidence
-    if tree.is_lacking:
-        reading.lacking.add(path)
+    if tree.lack:
+        reading.lacking[path] = tree.lack
     return tree.value
 
 

@@ -5,18 +5,22 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Iterable, Mapping
+from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from edgegram.errors import RecordError, UsageError
+from edgegram.grammar.schema.compose import list_of
 from edgegram.grounding.fields import shown_in_example
 from edgegram.grounding.naming import name_words
+from edgegram.grounding.values import Path
 from edgegram.runtime.options import Sampling, Settings
 from edgegram.runtime.requests import Job
 from edgegram.tasks import chunks, prompts
+from edgegram.tasks.checking import Check
 from edgegram.tasks.evaluate import checked_rows
-from edgegram.tasks.reader import Reader, Reading, generation_grammar, too_few_tokens, too_long
+from edgegram.tasks.reader import Reader, Reading, too_few_tokens, too_long
 from edgegram.tasks.result import Result
-from edgegram.tasks.schemas import as_list_of, quietly, read_schema
+from edgegram.tasks.schemas import generation_grammar, quietly, read_schema
 from edgegram.tasks.task import Task, result_of
 from edgegram.text.source import Source, for_model
 
@@ -29,6 +33,7 @@ _FEWEST_CHUNK_TOKENS = 24
 _MOST_CHARACTERS_PER_TOKEN = 32
 # A record is split unless it leaves this much room for its answer, beyond the shortest one.
 _ANSWER_TOKENS = 256
+_LONG_TEXT = 1000  # characters
 
 _log = logging.getLogger("edgegram")
 
@@ -39,7 +44,9 @@ class Extractor(Task):
     `schema` is a JSON Schema, a pydantic model, a shorthand such as "name, age int", or the name
     of a bundled schema. `examples` are `{"input": text, "output": value}`. `ground` makes all
     plain strings (True) or none (False) spans of the text; by default, each field is decided by
-    itself. With `many`, the value is a list of every thing that the schema describes.
+    itself. With `many`, the value is a list of every thing that the schema describes. `today`
+    is the day from which "next Friday" counts, and `date_order` ("DMY", "MDY" or "YMD") says how
+    to read 03/04/25.
     """
 
     def __init__(
@@ -54,26 +61,33 @@ class Extractor(Task):
         many: bool = False,
         lenient: bool = False,
         schema_path: str | os.PathLike[str] | None = None,
+        today: date | str | None = None,
+        date_order: str | None = None,
         sampling: Sampling | None = None,
         settings: Settings | None = None,
     ) -> None:
-        super().__init__(model, min_confidence, sampling, settings)
+        super().__init__(model, min_confidence, sampling, settings, today, date_order)
         grammar = generation_grammar(read_schema(schema), lenient, schema_path)
         self.schema = grammar.schema
         """The JSON Schema of one thing."""
         rows = checked_rows(examples, "example")
-        if many:
+        is_array = isinstance(self.schema, dict) and self.schema.get("type") == "array"
+        check = Check(self.schema, is_list=many and not is_array)
+        if many and not is_array:
             with quietly():
-                grammar = generation_grammar(as_list_of(self.schema), bool(grammar.unenforced))
+                grammar = generation_grammar(list_of(self.schema), bool(grammar.unenforced))
+        if many:
             for row in rows:
                 row["output"] = (
                     row["output"] if isinstance(row["output"], list) else [row["output"]]
                 )
         self.grammar = grammar
-        self._reader = reader = Reader(grammar, ground, rows, instruction or "")
         for number, row in enumerate(rows, 1):
-            if problem := reader.mismatch(row["output"]):
+            if problem := check.mismatch(row["output"]):
                 raise UsageError(f"example {number} does not match the schema: {problem}")
+        rows = prompts.in_fixed_order(rows)
+        reader = Reader(grammar, check, ground, rows, instruction or "", self._calendar)
+        self._reader, self._is_many = reader, many
         shown = [
             (row["input"], shown_in_example(reader.fields, row["input"], row["output"]))
             for row in rows
@@ -93,7 +107,8 @@ class Extractor(Task):
         if most is not None and most < least:
             raise too_few_tokens(most, least)
         self._survey(engine)
-        self._fixed_tokens = len(self._prompt(engine, ""))
+        self._blank_prompt = self._prompt(engine, "")
+        self._fixed_tokens = len(self._blank_prompt)
         return engine.chat.prefix(self._conversation.about(""))
 
     def _survey(self, engine: Engine) -> None:
@@ -113,7 +128,7 @@ class Extractor(Task):
         is_huge = len(text) > _MOST_CHARACTERS_PER_TOKEN * engine.context_size
         prompt = [] if is_huge else self._prompt(engine, text)
         if prompt and len(prompt) - self._fixed_tokens <= max(share, _FEWEST_CHUNK_TOKENS):
-            reading = yield from self._reader.read(engine, prompt, b"", Source(text), sampling)
+            reading = yield from self._read(engine, prompt, Source(text), sampling)
             prompt_tokens = len(prompt)
         elif share < _FEWEST_CHUNK_TOKENS:
             raise too_long(engine, len(prompt) or self._fixed_tokens, least)
@@ -121,7 +136,21 @@ class Extractor(Task):
             size = min(share, _MOST_CHUNK_TOKENS)
             reading, prompt_tokens = yield from self._read_chunks(engine, text, size, sampling)
         self._reader.settle(reading, self._min_confidence)
+        if self._is_many and not reading.value and len(text) >= _LONG_TEXT:
+            reading.notices.add(
+                "--many found nothing in a long text: small models miss less with --paragraphs"
+            )
         return result_of(reading, engine, prompt_tokens)
+
+    def _read(
+        self, engine: Engine, prompt: list[int], source: Source, sampling: Sampling
+    ) -> Job[Reading]:
+        return self._reader.read(engine, prompt, b"", source, sampling, self._blank_prompt)
+
+    def _may_vary(self, path: Path) -> bool:
+        is_item = self._reader.fields.at(()).outline.types == {"array"}
+        outline = self._reader.fields.at((0, *path) if is_item else path).outline
+        return len(outline.options or ()) != 1
 
     def _read_chunks(
         self, engine: Engine, text: str, size: int, sampling: Sampling
@@ -137,11 +166,11 @@ class Extractor(Task):
         for start, end in chunks.split(text, size, lambda piece: len(count(for_model(piece)))):
             prompt, source = self._prompt(engine, text[start:end]), Source(text[start:end])
             if source.text.strip() or (end == len(text) and not readings):
-                reading = yield from self._reader.read(engine, prompt, b"", source, sampling)
+                reading = yield from self._read(engine, prompt, source, sampling)
                 readings.append((start, reading))
                 prompt_tokens += len(prompt)
         merged = chunks.merge(readings)
-        if problem := self._reader.mismatch(merged.value):
+        if problem := self._reader.check.mismatch(merged.value):
             raise RecordError(f"the value merged from chunks breaks the schema: {problem}")
         return merged, prompt_tokens
 

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import json
 import os
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
-from edgegram.errors import RecordError
 from edgegram.grammar import exact_json
 from edgegram.runtime.options import Sampling, Settings
 from edgegram.runtime.requests import Finish, Generate, Output, single
@@ -19,6 +18,7 @@ from edgegram.runtime.stats import Stats
 if TYPE_CHECKING:
     from edgegram.grammar.grammar import Grammar
     from edgegram.runtime.engine import Engine
+    from edgegram.tasks.answer_form import AnswerForm
 
 _loading = threading.Lock()
 _last_loaded: dict[object, Engine] = {}
@@ -59,20 +59,15 @@ def generate(
     once, also across processes. A grammar made from a schema is shown to the model. `on_text` gets
     the answer as it is written, in whole characters. The model stays loaded for the next call.
     """
+    answer = None if grammar is None else _answer_for(grammar)
     if grammar is not None:
         system = "\n\n".join(filter(None, [system, schema_instruction(grammar)]))
-        grammar = grammar.narrowed()
     engine, before = _engine_for(model, settings)
     turns = [{"role": "system", "content": system}] if system else []
     fixed = f"{prompt}\n\n" if prompt and text else ""
     tokens = engine.chat.render([*turns, {"role": "user", "content": fixed + (text or prompt)}])
     prefix = engine.chat.prefix([*turns, {"role": "user", "content": fixed}])
-    output = _write(engine, tokens, prefix, grammar, sampling or Sampling(), on_text)
-    if grammar is not None and grammar.unenforced:
-        from edgegram.grammar.schema import validate
-
-        if cause := validate(grammar.schema, exact_json.loads(output.text)):
-            raise RecordError(f"the output breaks a keyword that was left unenforced: {cause}")
+    output = _write(engine, tokens, prefix, answer, sampling or Sampling(), on_text)
     return Generation(output.text, output.finish, engine.stats.since(before))
 
 
@@ -80,8 +75,22 @@ def schema_instruction(grammar: Grammar) -> str:
     """What tells the model of a grammar's schema, if it has one."""
     if grammar.kind != "schema":
         return ""
-    schema = json.dumps(grammar.schema, ensure_ascii=False, default=float)
+    from edgegram.grammar.schema.outline import Outline
+    from edgegram.tasks.prompts import map_lines, with_sorted_options
+
+    outline = Outline.of(grammar.schema)
+    if (values := outline.other_values) is not None:
+        lines = [outline.description, "Answer with a JSON object.", *map_lines(values)]
+        return "\n".join(filter(None, lines))
+    schema = exact_json.dumps(with_sorted_options(grammar.schema), ensure_ascii=False)
     return f"Answer with JSON that matches this schema:\n{schema}"
+
+
+@lru_cache(maxsize=8)
+def _answer_for(grammar: Grammar) -> AnswerForm:
+    from edgegram.tasks.answer_form import AnswerForm
+
+    return AnswerForm(grammar)
 
 
 def _engine_for(
@@ -106,18 +115,20 @@ def _write(
     engine: Engine,
     prompt: list[int],
     prefix: list[int],
-    grammar: Grammar | None,
+    answer: AnswerForm | None,
     sampling: Sampling,
     on_text: Callable[[str], object] | None,
 ) -> Output:
     from edgegram.runtime.writer import check_budget
 
-    matcher = None
-    if grammar is not None:
-        matcher = grammar.compile(engine.vocab).matcher()
-        check_budget(matcher, sampling)
     pieces: SimpleQueue[str | None] = SimpleQueue()
-    ticket = engine.submit(single(Generate(prompt, matcher, sampling, on_text=pieces.put)), prefix)
+    if answer is None:
+        job = single(Generate(prompt, None, sampling, on_text=pieces.put))
+    else:
+        compiled = answer.grammar.compile(engine.vocab)
+        check_budget(compiled.matcher(), sampling)
+        job = answer.write(compiled, prompt, sampling, pieces.put)
+    ticket = engine.submit(job, prefix)
     ticket.add_done_callback(lambda _: pieces.put(None))
     try:
         while (piece := pieces.get()) is not None:

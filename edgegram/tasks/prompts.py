@@ -1,14 +1,15 @@
 """The words that ask a model for an extraction."""
 
-import json
+import zlib
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from edgegram.grammar.schema.outline import Outline
-from edgegram.grounding.values import spell
+from edgegram.grounding.values import is_number, spell
 from edgegram.text.source import for_model
 
 Message = dict[str, Any]
+Example = TypeVar("Example")
 
 _ASK_FOR_FIELDS = (
     "Extract the fields from the text as JSON. Copy values exactly. "
@@ -18,6 +19,7 @@ _ASK_FOR_LIST = (
     "Find every item in the text, and list them all as a JSON array. Copy values exactly."
 )
 _ASK_FOR_VALUE = "Answer about the text with JSON that matches the schema."
+_ASK_FOR_MAP = "Extract the facts in the text as one JSON object. Copy values exactly."
 _DEEPEST = 4
 _MOST_OPTIONS = 64
 _BOUNDS = {"minimum": "from", "maximum": "to", "format": "format", "pattern": "pattern"}
@@ -42,20 +44,61 @@ class Conversation:
         return [*self._turns, {"role": "user", "content": heading + shown}]
 
 
+def in_fixed_order(examples: list[Example]) -> list[Example]:
+    """Shuffled by their content, so that no answer depends on the order in which they came."""
+    return sorted(examples, key=lambda each: zlib.crc32(ascii(each).encode()))
+
+
+def with_sorted_options(schema: Any) -> Any:
+    """The schema to show, so that no answer depends on the order of its options."""
+    if isinstance(schema, list):
+        return [with_sorted_options(each) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    shown = {key: with_sorted_options(value) for key, value in schema.items()}
+    for key in ("enum", "oneOf", "anyOf"):
+        if isinstance(listed := shown.get(key), list) and (
+            key == "enum" or all(isinstance(each, dict) and "const" in each for each in listed)
+        ):
+            shown[key] = sorted(listed, key=_option_order)
+    return shown
+
+
+def _option_order(option: Any) -> tuple[bool, Any, str]:
+    value = option.get("const") if isinstance(option, dict) else option
+    return value is None, value if is_number(value) else 0, spell(value)
+
+
 def extraction(root: Outline, instruction: str, examples: list[tuple[str, Any]]) -> Conversation:
     item = root.child(0) if root.types == {"array"} else root
     if item.keys and not item.has("anyOf", "oneOf"):
         ask = _ASK_FOR_FIELDS if item is root else _ASK_FOR_LIST
         title = "Fields:" if item is root else "Fields of each item:"
         described = "\n".join([*filter(None, [item.description]), title, *field_lines(item)])
+    elif (values := root.other_values) is not None:
+        ask = _ASK_FOR_MAP
+        described = "\n".join(filter(None, [root.description, *map_lines(values)]))
     else:
         ask = _ASK_FOR_VALUE
-        described = "Schema: " + json.dumps(root.root, ensure_ascii=False, default=float)
+        described = "Schema: " + spell(with_sorted_options(root.schema))
     answered = [
         (text, [{"role": "assistant", "content": spell(output)}]) for text, output in examples
     ]
     heading = "\n\n".join(filter(None, [instruction, described, "Text: "]))
     return Conversation(ask, heading, answered)
+
+
+def map_lines(values: Outline) -> list[str]:
+    """What an object with open keys holds. Shown such a schema, a small model only copies it."""
+    if not values.parts:
+        return []
+    inner = values.child(0) if values.types == {"array"} else values
+    about = " ".join(filter(None, [values.description, _notes(values, inner) or _type(inner)]))
+    return [f"The value of each key: {about}", *field_lines(inner)]
+
+
+def _type(outline: Outline) -> str:
+    return f"({', '.join(sorted(outline.types))})"
 
 
 def field_lines(outline: Outline, ancestors: tuple[int, ...] = ()) -> Iterator[str]:
@@ -66,6 +109,7 @@ def field_lines(outline: Outline, ancestors: tuple[int, ...] = ()) -> Iterator[s
         notes = [field.description or inner.description, _notes(field, inner)]
         about = " ".join(filter(None, notes))
         yield f"{'  ' * len(ancestors)}- {key}" + (f": {about}" if about else "")
+        inner = inner.other_values or inner
         identity = id(inner.first("properties"))
         if identity not in ancestors and len(ancestors) < _DEEPEST:
             yield from field_lines(inner, (*ancestors, identity))
@@ -74,9 +118,13 @@ def field_lines(outline: Outline, ancestors: tuple[int, ...] = ()) -> Iterator[s
 def _notes(field: Outline, inner: Outline) -> str:
     notes = ["list"] if inner is not field else []
     if options := inner.options:
-        notes += [spell(option) for option in options[:_MOST_OPTIONS]]
+        for option in sorted(options, key=_option_order)[:_MOST_OPTIONS]:
+            notes.append(" for ".join(filter(None, [spell(option), inner.meaning(option)])))
     elif inner.types == {"number"}:
         notes.append("number")
+    elif (values := inner.other_values) is not None:
+        kinds = " or ".join(sorted(values.types)).replace("array", "list")
+        notes.append(f"object that maps names to a {kinds}" if values.parts else "object")
     for keyword, word in _BOUNDS.items():
         if (bound := inner.first(keyword)) is not None:
             notes.append(f"{word} {bound}")

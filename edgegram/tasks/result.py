@@ -41,6 +41,7 @@ class Result:
     """In a conversation with tools, the reply of a model that called none."""
     usage: tuple[int, int] = field(default=(0, 0), compare=False)
     """The tokens of the prompt and of the output."""
+    _notices: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
     def details(self) -> dict[str, Any]:
         """The value with its evidence, as JSON."""

@@ -6,13 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from edgegram.errors import UsageError
 from edgegram.grammar.bundled import bundled_schema
+from edgegram.grammar.grammar import Grammar
 from edgegram.grammar.shorthand import parse_shorthand
 from edgegram.textfile import parse_json, read_data
-
-_ROOT_KEYWORDS = ("$schema", "$id", "id")
-_DATA_KEYWORDS = ("const", "enum", "default", "examples")
-_NAME_TABLES = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
 
 
 def read_schema(schema: Any) -> Any:
@@ -24,6 +22,17 @@ def read_schema(schema: Any) -> Any:
         return parse_json(text, "the schema")
     path = bundled_schema(text)
     return read_data(path) if path else parse_shorthand(text)
+
+
+def generation_grammar(schema: Any, lenient: bool, path: Any = None) -> Grammar:
+    """The form of a schema that is generated: keys in order, and spaces as models write them."""
+    if isinstance(schema, Grammar):
+        if schema.kind != "schema":
+            raise UsageError("extraction needs a JSON Schema", "use `generate` with a grammar")
+        if schema._options["narrow"] and schema._options["spaced"]:
+            return schema
+        schema, lenient = schema.schema, lenient or bool(schema.unenforced)
+    return Grammar.from_schema(schema, narrow=True, spaced=True, lenient=lenient, path=path)
 
 
 @contextmanager
@@ -39,33 +48,3 @@ def quietly() -> Iterator[None]:
         yield
     finally:
         log.removeFilter(is_from_elsewhere)
-
-
-def as_list_of(schema: Any) -> dict[str, Any]:
-    """The schema of an array of such things. One that is already an array's stays as it is."""
-    if not isinstance(schema, dict):
-        return {"type": "array", "items": schema}
-    if schema.get("type") == "array":
-        return schema
-    outer = {key: schema[key] for key in _ROOT_KEYWORDS if key in schema}
-    inner = {key: value for key, value in schema.items() if key not in outer}
-    return {**outer, "type": "array", "items": _moved(inner)}
-
-
-def _moved(schema: Any, holds_names: bool = False) -> Any:
-    """The schema with its own pointers leading to its new place, under `items`."""
-    if isinstance(schema, list):
-        return [_moved(each) for each in schema]
-    if not isinstance(schema, dict):
-        return schema
-    if holds_names:
-        return {name: _moved(each) for name, each in schema.items()}
-    if isinstance(base := schema.get("$id"), str) and not base.startswith("#"):
-        return schema
-    moved = {
-        key: value if key in _DATA_KEYWORDS else _moved(value, key in _NAME_TABLES)
-        for key, value in schema.items()
-    }
-    if isinstance(reference := moved.get("$ref"), str) and (reference + "/").startswith("#/"):
-        moved["$ref"] = "#/items" + reference[1:]
-    return moved

@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal, Union
 from uuid import UUID
 
 from edgegram.errors import UsageError
+from edgegram.grammar.schema.compose import embedded
 
 Schema = dict[str, Any]
 
@@ -61,6 +62,7 @@ def describe_function(function: Any) -> dict[str, Any]:
 class _Types:
     def __init__(self) -> None:
         self.definitions: dict[str, Schema] = {}
+        self._names: dict[Any, str] = {}
 
     def schema(self, hint: Any, where: str) -> Schema:
         origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
@@ -85,13 +87,14 @@ class _Types:
         return self._class(hint, where)
 
     def _class(self, hint: Any, where: str) -> Schema:
-        name = getattr(hint, "__name__", "")
-        if name in self.definitions:
-            return {"$ref": f"#/$defs/{name}"}
-        self.definitions[name] = {}
+        if hint in self._names:
+            return {"$ref": f"#/$defs/{self._names[hint]}"}
+        name = re.sub(r"\W", "_", getattr(hint, "__name__", ""))
+        while name in self.definitions:  # Classes from two modules may share a name.
+            name += "_"
+        self._names[hint], self.definitions[name] = name, {}
         if hasattr(hint, "model_json_schema"):
-            self.definitions[name] = hint.model_json_schema()
-            self.definitions.update(self.definitions[name].pop("$defs", {}))
+            self.definitions[name] = embedded(hint.model_json_schema(), name)
         elif dataclasses.is_dataclass(hint) or typing.is_typeddict(hint):
             hints = typing.get_type_hints(hint)
             properties = {key: self.schema(inner, where) for key, inner in hints.items()}

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from datetime import date
 from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from edgegram.errors import RecordError, UsageError
-from edgegram.grounding.values import pointer, spell
+from edgegram.grounding.values import Path, pointer, spell
 from edgegram.runtime.options import Sampling, Settings
 from edgegram.runtime.requests import Finish, Job
 from edgegram.tasks.generate import open_engine
 from edgegram.tasks.result import Result
+from edgegram.tasks.sameness import SamenessWatch
+from edgegram.text.calendar import calendar_of
 
 if TYPE_CHECKING:
     from edgegram.grammar.grammar import Grammar
@@ -24,7 +28,10 @@ if TYPE_CHECKING:
 
 Self = TypeVar("Self", bound="Task")
 
+_MOST_NOTICES = 100
+
 _loading = threading.RLock()
+_log = logging.getLogger("edgegram")
 
 
 class Task(ABC):
@@ -36,11 +43,15 @@ class Task(ABC):
         min_confidence: float,
         sampling: Sampling | None,
         settings: Settings | None,
+        today: date | str | None,
+        date_order: str | None,
     ) -> None:
         if not (isinstance(min_confidence, int | float) and 0 <= min_confidence <= 1):
             raise UsageError(f"min_confidence must be from 0 to 1, not {min_confidence!r}")
         self._model, self._settings = model, settings
         self._min_confidence, self._sampling = min_confidence, sampling or Sampling()
+        self._calendar = calendar_of(today, date_order)
+        self._said: set[str] = set()
         self._loaded: tuple[Engine, list[int]] | None = None
 
     def map(self, records: Iterable[str | None]) -> Iterator[Result]:
@@ -58,8 +69,13 @@ class Task(ABC):
                 continue
             engine, prefix = self._load()
             jobs = (self._job(engine, text, self._sampling) for text in chain([first], remaining))
+            watch = SamenessWatch(self._may_vary)
             for result in engine.run(jobs, prefix):
-                yield Result(error=result) if isinstance(result, RecordError) else result
+                if isinstance(result, RecordError):
+                    result = Result(error=result)
+                self._say([*result._notices, *watch.add(result.value)])
+                yield result
+            self._say(watch.end())
             return
 
     def load(self) -> None:
@@ -106,9 +122,22 @@ class Task(ABC):
     def _one(self, text: str) -> Result:
         ticket = self._load()[0].submit(self.job(text), self.prefix)
         try:
-            return ticket.result()
+            result = ticket.result()
         finally:
             ticket.cancel()
+        self._say(result._notices)
+        return result
+
+    def _say(self, notices: Iterable[str]) -> None:
+        """Each once."""
+        for notice in sorted(set(notices) - self._said):
+            if len(self._said) < _MOST_NOTICES:
+                self._said.add(notice)
+                _log.warning("%s", notice)
+
+    def _may_vary(self, path: Path) -> bool:
+        """Whether it would be odd for this field to be the same in every result."""
+        return True
 
     def _load(self) -> tuple[Engine, list[int]]:
         if loaded := self._loaded:
@@ -143,4 +172,5 @@ def result_of(reading: Reading, engine: Engine, prompt_tokens: int) -> Result:
     fields = {pointer(path): evidence for path, evidence in reading.evidence.items()}
     written = len(engine.tokenizer.continuation(spell(reading.value).encode(errors="replace")))
     finish: Finish = "budget" if reading.is_cut else "stop"
-    return Result(reading.value, fields, finish, usage=(prompt_tokens, written))
+    usage, notices = (prompt_tokens, written), frozenset(reading.notices)
+    return Result(reading.value, fields, finish, usage=usage, _notices=notices)

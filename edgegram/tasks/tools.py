@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from edgegram.errors import UsageError
+from edgegram.tasks.prompts import with_sorted_options
 from edgegram.tasks.signatures import describe_function
 
 _PARAMETER_KEYS = ("parameters", "inputSchema", "input_schema")
@@ -20,7 +21,8 @@ class Tool:
     """The JSON Schema of its arguments, which are an object."""
 
     def for_template(self) -> dict[str, Any]:
-        return {"type": "function", "function": vars(self)}
+        shown = {**vars(self), "parameters": with_sorted_options(self.parameters)}
+        return {"type": "function", "function": shown}
 
 
 def read_tools(given: Any) -> list[Tool]:

@@ -83,7 +83,7 @@ class Source:
 
     def find(self, value: str) -> Iterator[Span]:
         """The positions of the spans that spell `value`, whatever its case and spacing."""
-        wanted = _folded(" ".join(value.split()))
+        wanted = folded(" ".join(value.split()))
         start = self._folded.find(wanted) if wanted else -1
         while start >= 0:
             if self.may_start[start] and self.may_end[start + len(wanted)]:
@@ -92,7 +92,7 @@ class Source:
 
     @cached_property
     def _folded(self) -> str:
-        return _folded(self.text)
+        return folded(self.text)
 
 
 def overlap(first: Span, second: Span) -> bool:
@@ -104,7 +104,7 @@ def escaped(text: str) -> bytes:
     return encode_basestring(text)[1:-1].encode()
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
     """Lower case of the same length, so that positions hold."""
     return text.lower() if text.isascii() else "".join(c.upper().lower()[0] for c in text)
 

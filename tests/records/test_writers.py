@@ -7,10 +7,10 @@ import re
 import pytest
 
 from edgegram.errors import RecordError, UsageError
+from edgegram.grammar.exact_json import Compactor
 from edgegram.records.formats import JsonLines, Separated, Table
 from edgegram.records.joining import Join
 from edgegram.records.journal import Journal, journal_path
-from edgegram.records.jsontext import Compactor
 from edgegram.records.output import Output
 from edgegram.records.record import Record
 from edgegram.records.shape import Shape

@@ -3,12 +3,18 @@
 This only steers prompts and grounding, so it may err: the matcher alone decides what is valid.
 """
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
-from urllib.parse import unquote
+
+from edgegram.errors import GrammarError
+from edgegram.grammar import exact_json
+from edgegram.grammar.schema.drafts import REFERENCES
+from edgegram.grammar.schema.references import Place, Resolver, is_dynamic
 
 Schema = dict[str, Any]
 
@@ -25,31 +31,45 @@ _ENTANGLING = frozenset(
 
 @dataclass(frozen=True)
 class Outline:
-    root: Any
-    given: tuple[Any, ...]
+    resolver: Resolver
+    given: tuple[Place, ...]
     """The schemas that name this place."""
     inherits_entanglement: bool = False
 
     @classmethod
     def of(cls, schema: Any) -> "Outline":
-        return cls(schema, (schema,))
+        resolver = Resolver(schema, None, is_dynamic(exact_json.dumps(schema)))
+        return cls(resolver, (resolver.root,))
+
+    @property
+    def schema(self) -> Any:
+        """The whole schema that this place is part of."""
+        return self.resolver.root.schema
 
     @cached_property
     def parts(self) -> list[Schema]:
         """Every schema that may apply here, through references and branches."""
-        found: dict[int, Schema] = {}
-        pending = list(self.given)
-        while pending:
-            schema = pending.pop(0)
-            if isinstance(schema, dict) and id(schema) not in found:
-                found[id(schema)] = schema
-                pending += [self._target(schema), schema.get("then"), schema.get("else")]
-                pending += [part for key in _BRANCHES for part in _listed(schema.get(key))]
-        return list(found.values())
+        return [place.schema for place in self._places]
 
     def child(self, step: str | int) -> "Outline":
-        given = tuple(found for part in self.parts for found in _children(part, step))
-        return Outline(self.root, given, self.is_entangled or self.has("enum", "const"))
+        given = (
+            inner
+            for place in self._places
+            for inner in self._inside(place, [_child(place.schema, step)])
+        )
+        return Outline(self.resolver, tuple(given), self.is_entangled or self.has("enum", "const"))
+
+    @cached_property
+    def other_values(self) -> "Outline | None":
+        """What an object holds under keys of the writer's choice, if it declares none."""
+        if self.types != {"object"} or self.keys or self.has("enum", "const", "patternProperties"):
+            return None
+        if self.has("propertyNames") or self.first("additionalProperties") is False:
+            return None
+        return self.child("")
+
+    def at(self, path: Iterable[str | int]) -> "Outline":
+        return reduce(Outline.child, path, self)
 
     def has(self, *keywords: str) -> bool:
         return any(keyword in part for part in self.parts for keyword in keywords)
@@ -61,8 +81,7 @@ class Outline:
     def is_entangled(self) -> bool:
         """Whether validity here may depend on more than this value's own type and bounds."""
         has_branches = sum("properties" in part or "items" in part for part in self.parts) > 1
-        is_lost = any("$ref" in part and self._target(part) is None for part in self.parts)
-        return self.inherits_entanglement or has_branches or is_lost or self.has(*_ENTANGLING)
+        return self.inherits_entanglement or has_branches or self.has(*_ENTANGLING)
 
     @cached_property
     def types(self) -> frozenset[str]:
@@ -100,40 +119,61 @@ class Outline:
     def required(self) -> list[str]:
         return [key for part in self.parts for key in _listed(part.get("required"))]
 
-    @property
+    @cached_property
     def description(self) -> str:
-        text = self.first("description")
-        return " ".join(text.split()) if isinstance(text, str) else ""
+        """Its own, and not that of one of its options."""
+        is_choice = len(self.options or ()) > 1
+        own = (part for part in self.parts if not (is_choice and len(_constants(part)) == 1))
+        return next(filter(None, (_prose(part.get("description")) for part in own)), "")
+
+    def meaning(self, option: Any) -> str:
+        """What the branch that lists only this option says of it."""
+        branches = (part for part in self.parts if _constants(part) == [option])
+        texts = (_prose(part.get("description") or part.get("title")) for part in branches)
+        return next((text for text in texts if text and text != self.description), "")
+
+    @cached_property
+    def _places(self) -> list[Place]:
+        found: dict[int, Place] = {}
+        pending = deque(self.given)
+        while pending:
+            place = pending.popleft()
+            if isinstance(schema := place.schema, dict) and id(schema) not in found:
+                found[id(schema)] = place
+                branches = [part for key in _BRANCHES for part in _listed(schema.get(key))]
+                pending += self._targets(place)
+                pending += self._inside(place, [schema.get("then"), schema.get("else"), *branches])
+        return list(found.values())
 
     def _lists_its_values(self, part: Schema) -> bool:
         """Whether `part` only gives a type to options that are listed in its branches."""
-        return "$ref" in part or any(key in part for key in _BRANCHES)
+        return any(key in part for key in (*REFERENCES, *_BRANCHES))
 
-    def _target(self, schema: Schema) -> Any:
-        reference = schema.get("$ref")
-        if not isinstance(reference, str) or not (reference + "/").startswith("#/"):
-            return None
-        target = self.root
-        for step in unquote(reference).split("/")[1:]:
-            key = step.replace("~1", "/").replace("~0", "~")
-            if isinstance(target, list):
-                target = {str(index): item for index, item in enumerate(target)}
-            target = target.get(key) if isinstance(target, dict) else None
-        return target
+    def _targets(self, place: Place) -> Iterator[Place]:
+        for keyword in filter(place.schema.__contains__, REFERENCES):
+            # The compiler has followed every reference that counts. A broken one is void.
+            with suppress(GrammarError):
+                yield self.resolver.follow(place, keyword)
+
+    def _inside(self, place: Place, schemas: list[Any]) -> Iterator[Place]:
+        for schema in filter(None, schemas):
+            with suppress(GrammarError):
+                yield self.resolver.enter(schema, place.pointer, place.context)
 
 
-def _children(part: Schema, step: str | int) -> Iterator[Any]:
+def _child(part: Schema, step: str | int) -> Any:
     if isinstance(step, str):
         properties = part.get("properties")
-        if isinstance(properties, dict) and step in properties:
-            yield properties[step]
-        else:
-            yield part.get("additionalProperties")
-    elif isinstance(leading := part.get("prefixItems", part.get("items")), list):
+        is_declared = isinstance(properties, dict) and step in properties
+        return part["properties"][step] if is_declared else part.get("additionalProperties")
+    if isinstance(leading := part.get("prefixItems", part.get("items")), list):
         rest = part.get("items" if "prefixItems" in part else "additionalItems")
-        yield leading[step] if step < len(leading) else rest
-    else:
-        yield part.get("items")
+        return leading[step] if step < len(leading) else rest
+    return part.get("items")
+
+
+def _prose(text: Any) -> str:
+    return " ".join(text.split()) if isinstance(text, str) else ""
 
 
 def _types(part: Schema) -> set[str]:

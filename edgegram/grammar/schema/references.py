@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urljoin
 
 from edgegram.errors import EdgegramError, GrammarError
+from edgegram.grammar import exact_json
 from edgegram.grammar.schema.drafts import (
     DRAFT_4,
     DRAFT_7,
@@ -152,7 +152,7 @@ class Resolver:
                 return self.root
             if not file.is_relative_to(folder) or not file.is_file():
                 raise ValueError("there is no such file in the schema's folder")
-            text = json.dumps(read_data(file), allow_nan=False)
+            text = exact_json.dumps(read_data(file))
         except (EdgegramError, OSError, ValueError, TypeError) as error:
             reason = error.message if isinstance(error, EdgegramError) else error
             raise GrammarError(f"{site} points at {address!r}: {reason}") from None
@@ -161,7 +161,7 @@ class Resolver:
                 f"{site} points at {address!r}, which has dynamic references",
                 "copy that file under $defs, with its $id",
             )
-        self.files[name] = json.loads(text)
+        self.files[name] = exact_json.loads(text)
         self.stands_alone = False
         place = self.enter(self.files[name], f"{name}#", Context(uri, self.root.context.draft))
         self._index(place, 0)

@@ -6,19 +6,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bench.accuracy_data import stored
-from bench.common import Task
+from bench.accuracy.data import stored
+from bench.common import Task, notice
+from edgegram import llama
+from edgegram.records.journal import model_digest
 from edgegram.runtime import hardware
 
 MAX_TOKENS = 256  # Twice the longest labelled output; without a cap, a looping answer never ends.
 
 
-def peer_predictions(model: Path, task: Task, constrained: bool = True) -> list[Any]:
+def peer_predictions(model: Path, task: Task) -> list[Any]:
     """Each record's parsed answer, or None where it is not JSON."""
-    if task.name == "tools":
+    if isinstance(task.schema, list):
         task = replace(task, schema=schema_of_tools(task.schema))
-    key = ["peer", model.name, model.stat().st_size, task.schema, task.examples, constrained]
-    return stored(key, task.texts, lambda texts: _predict(model, task, texts, constrained))
+    key = ["peer", llama.VERSION, model_digest(model), MAX_TOKENS, task.peer_messages("")]
+    return stored(key, task.texts, lambda texts: _predict(model, task, texts))
 
 
 def schema_of_tools(tools: Any) -> dict[str, Any]:
@@ -39,17 +41,18 @@ def schema_of_tools(tools: Any) -> dict[str, Any]:
     }
 
 
-def _predict(model: Path, task: Task, texts: list[str], constrained: bool) -> Iterator[Any]:
+def _predict(model: Path, task: Task, texts: list[str]) -> Iterator[Any]:
     from llama_cpp import Llama
 
+    notice(f"the peer: {task.name}, {len(task.examples)} examples, {len(texts)} rows")
     threads = hardware.usable_threads()
-    llama: Any = Llama(
+    peer: Any = Llama(
         str(model), n_ctx=4096, n_threads=threads, n_threads_batch=threads, verbose=False
     )
     for text in texts:
-        reply = llama.create_chat_completion(
+        reply = peer.create_chat_completion(
             task.peer_messages(text),
-            response_format={"type": "json_object", "schema": task.schema} if constrained else None,
+            response_format={"type": "json_object", "schema": task.schema},
             temperature=0,
             max_tokens=MAX_TOKENS,
         )

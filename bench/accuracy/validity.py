@@ -1,6 +1,6 @@
 """Checks with jsonschema that every output on `weather` is valid, also when sampled wildly.
 
-    python -m bench.accuracy_validity [greedy] [wild]
+    python -m bench.accuracy.validity [greedy] [wild]
 
 Writes its tables to docs/benchmarks/accuracy.md, and exits with 1 if any output is invalid.
 """

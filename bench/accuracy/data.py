@@ -1,0 +1,47 @@
+"""The rows that measure each task, and a store of predictions so that no run is repeated."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from bench.common import Task, data_folder, read_lines
+from edgegram.paths import cache_folder
+
+UNSEEN = (
+    *("flights", "ingredients", "music_entities", "reminders_multilingual"),
+    *("review_aspects", "ssh_log", "work_intents"),
+)
+"""No weight was fitted on these, and no rule answers anything in them."""
+SEEN = ("weather", "restaurant", "receipts", "tools", "booking_calls", "trip_tools")
+"""docs/benchmarks/accuracy.md says how each shaped the code."""
+LONG = ("receipts", "booking_calls")
+_TUNING_ROWS = 100  # Weights were fitted on these rows of some tasks; reports use only the rest.
+_SHORT_ROWS_PER_LONG = 3
+
+
+def held_out(name: str, with_examples: bool, rows: int) -> Task:
+    """A task of long texts gets a third of the rows. A list of tools stands in for a schema."""
+    folder = data_folder() / "extraction" / name
+    schema = json.loads(next(folder.glob("*.json")).read_bytes())
+    examples = read_lines(folder / "examples.jsonl")[: 2 if name in LONG else 8]
+    count = max(1, rows // _SHORT_ROWS_PER_LONG) if name in LONG else rows
+    records = read_lines(folder / "dev.jsonl")[_TUNING_ROWS:][:count]
+    return Task(name, schema, examples if with_examples else [], records)
+
+
+def stored(key: Any, inputs: list[str], predict: Callable[[list[str]], Iterable[Any]]) -> list[Any]:
+    """One prediction for each input; `predict` gets those that are not yet stored under `key`."""
+    folder = cache_folder().with_name("edgegram-predictions")
+    os.makedirs(folder, exist_ok=True)
+    path = folder / f"{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:16]}.jsonl"
+    known = {line["input"]: line["output"] for line in read_lines(path)} if path.exists() else {}
+    missing = [text for text in inputs if text not in known]
+    if missing:
+        with path.open("a", encoding="utf-8") as file:
+            for text, output in zip(missing, predict(missing), strict=True):
+                known[text] = output
+                line = json.dumps({"input": text, "output": output}, default=float)
+                print(line, file=file, flush=True)
+    return [known[text] for text in inputs]

@@ -1,0 +1,156 @@
+"""Scores the options of a field that classifies the whole record.
+
+Shown a list of options, a small model copies the first or the last. So this prompt has no list:
+the model continues a plain text of labelled sentences, and each whole option is scored as the next
+label. Options and examples can then come in any order.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from edgegram.grounding.fields import Field
+from edgegram.grounding.kept import Kept
+from edgegram.grounding.session import Session
+from edgegram.grounding.values import Path, value_at
+from edgegram.runtime.requests import Job
+from edgegram.runtime.scoring import score
+from edgegram.runtime.tokenizer import common_length
+from edgegram.text.source import for_model
+
+_LESSONS = (
+    ("The oven will not heat up.", "room", "kitchen"),
+    ("Leaves are falling and the pumpkins are ripe.", "season", "autumn"),
+    ("I miss her so much.", "tone", "sad"),
+    ("Platform 4 for the night sleeper.", "transport", "rail"),
+)
+# A description scores by how much the text raises its log-probability, as its length would decide
+# otherwise. A name scores by the mean of that and the log-probability itself.
+_PRIOR_OF_A_DESCRIPTION, _PRIOR_OF_A_NAME = 1.0, 0.5
+# An option this many nats behind the best is not read to its end.
+_MARGIN = 3.0
+_LONGEST_ABBREVIATION = 4
+_LONGEST_OPTION = 80  # characters
+
+
+def classify(session: Session) -> Job[None]:
+    """Fill `session.classes`. Where the prompt does not fit, the field is asked like any other."""
+    fields = [field for field in session.fields.classes if _is_in_question(session, field)]
+    if not fields or session.sampling.temperature:
+        return
+    tokenizer, opening = session.engine.tokenizer, _opening(session)
+    prefix, text = tokenizer.plain(opening)[:-1], _one_line(session.subject)
+    for field in fields:
+        labels = _labels(session, field)
+        about = f" ({field.outline.description})" if field.outline.description else ""
+        blank, asked = (
+            tokenizer.plain(f"{opening} {shown}\n{_name(field)}{about}:") for shown in ("", text)
+        )
+        # An option that starts another must also end where it does.
+        ends = {
+            x: "\n" * any(y != x and y.startswith(x) for y in labels.values())
+            for x in labels.values()
+        }
+        tails = [tokenizer.continuation(f" {x}{ends[x]}".encode(errors="replace")) for x in ends]
+        if len(asked) + max(map(len, tails)) < session.engine.context_size:
+            is_described = any(map(field.outline.meaning, field.outline.options or ()))
+            taken = _PRIOR_OF_A_DESCRIPTION if is_described else _PRIOR_OF_A_NAME
+            scores = yield from _without_prior(session, asked, blank, tails, taken, prefix)
+            session.classes[field.path] = dict(zip(labels, scores.tolist(), strict=True))
+
+
+def _without_prior(
+    session: Session,
+    asked: list[int],
+    blank: list[int],
+    tails: list[list[int]],
+    taken: float,
+    prefix: Sequence[int] = (),
+) -> Job[np.ndarray]:
+    """The score of each tail after `asked`, less the share `taken` of its score after `blank`."""
+    kept = Kept(session.engine, "priors", (blank, tails), len(tails))
+    if (prior := kept.read()) is None:
+        found = yield from score(blank, tails, prefix=prefix)
+        prior = kept.read() or kept.write([sum(steps) for steps in found])
+    offsets = [-taken * each for each in prior]
+    found = yield from score(asked, tails, _MARGIN, offsets, prefix)
+    return np.array([sum(steps) for steps in found]) + offsets
+
+
+def in_place(session: Session, path: Path, lead: bytes, values: list[bytes]) -> Job[np.ndarray]:
+    """The scores of the options of a list's item, which has no text of its own to classify."""
+    assert session.blank_prompt is not None
+    skeleton = "".join("[" if isinstance(step, int) else f'{{"{step}": ' for step in path)
+    tokens = session.engine.tokenizer.continuation
+    texts = [tokens(b" " + value[:-1] + b'",') for value in values]
+    shared = min(common_length(texts[0], text) for text in [*texts, tokens(b' "')])
+    asked = session.tokens(lead.rstrip()) + texts[0][:shared]
+    blank = session.blank_prompt + tokens(skeleton.rstrip().encode()) + texts[0][:shared]
+    starts_another = [any(v != w and w.startswith(v[:-1]) for w in values) for v in values]
+    tails = [
+        text[shared : len(text) - (not is_start)] or text[shared:]
+        for text, is_start in zip(texts, starts_another, strict=True)
+    ]
+    return (yield from _without_prior(session, asked, blank, tails, _PRIOR_OF_A_NAME))
+
+
+def _is_in_question(session: Session, field: Field) -> bool:
+    """A fact that the text spells out is copied instead."""
+    options = field.outline.options or []
+    return field.is_judged or not any(session.mentions.of(option) for option in options)
+
+
+def _opening(session: Session) -> str:
+    """All that comes before the record. It is the same for every field."""
+    fields, lessons = session.fields, [(text, [line]) for text, *line in _LESSONS]
+    for example in fields.examples:
+        lines = [
+            [_name(field), _labels(session, field)[value]]
+            for field in fields.classes
+            if (value := _value_in(example["output"], field.path)) in _labels(session, field)
+        ]
+        lessons += [(_one_line(example["input"]), lines)] if lines else []
+    blocks = [
+        "\n".join([f"Text: {text}", *(f"{name}: {label}" for name, label in lines)])
+        for text, lines in lessons
+    ]
+    return "\n\n".join(filter(None, [fields.instruction, *blocks, "Text:"]))
+
+
+def _labels(session: Session, field: Field) -> dict[Any, str]:
+    """Each option's description, or else its name in plain words, in an order of our own."""
+    options: list[Any] = sorted(set(field.outline.options or []))
+    options += [None] * session.fields.has_null(field.path)
+    meanings = ["" if option is None else field.outline.meaning(option) for option in options]
+    labels = [
+        meaning[:_LONGEST_OPTION] or _in_words("none" if option is None else option)
+        for option, meaning in zip(options, meanings, strict=True)
+    ]
+    if len(set(labels)) < len(labels) or not all(labels):
+        labels = [repr(option) for option in options]
+    return dict(zip(options, labels, strict=True))
+
+
+def _in_words(option: str) -> str:
+    if len(option) <= _LONGEST_ABBREVIATION and option.isupper():
+        return option
+    return _one_line(re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", option)).lower()[:_LONGEST_OPTION]
+
+
+def _name(field: Field) -> str:
+    return _in_words(" ".join(map(str, field.path))) or "label"
+
+
+def _one_line(text: str) -> str:
+    """No line of a record can then pass for a label."""
+    return " ".join(for_model(text).split())
+
+
+def _value_in(output: Any, path: Path) -> Any:
+    try:
+        value = value_at(output, path)
+    except (LookupError, TypeError):
+        return None
+    return value if isinstance(value, str) else None
