@@ -1,9 +1,18 @@
 import pytest
 
 from edgegram import models
+from edgegram.runtime.engine import Engine
 
 
 @pytest.fixture(scope="session")
 def model_path():
     """The GGUF of the test model, pulled on first use."""
     return models.resolve("smollm2-135m")
+
+
+@pytest.fixture(scope="session")
+def default_engine():
+    """The default model, pulled on first use. It is slow, so few tests ask for it."""
+    engine = Engine(models.resolve(models.DEFAULT_MODEL))
+    yield engine
+    engine.close()

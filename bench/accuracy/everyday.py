@@ -4,7 +4,7 @@ import json
 import math
 import subprocess
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -25,11 +25,9 @@ def everyday(model: Path) -> str:
         if output is None or not is_wanted(case["want"], _value(case, output)):
             missed[case["kind"]].append(case["name"].rpartition("-")[2])
             notice(f"{case['name']}: {output}")
-    kinds = [case["kind"] for case in cases]
     rows = [
-        [kind, f"{kinds.count(kind) - len(missed[kind])} of {kinds.count(kind)}"]
-        + [", ".join(missed[kind])]
-        for kind in dict.fromkeys(kinds)
+        [kind, f"{count - len(missed[kind])} of {count}", ", ".join(missed[kind])]
+        for kind, count in Counter(case["kind"] for case in cases).items()
     ]
     right = len(cases) - sum(map(len, missed.values()))
     return table(["kind", "right", "missed"], [*rows, ["all", f"{right} of {len(cases)}", ""]])

@@ -71,9 +71,11 @@ def _without_prior(
 ) -> Job[np.ndarray]:
     """The score of each tail after `asked`, less the share `taken` of its score after `blank`."""
     kept = Kept(session.engine, "priors", (blank, tails), len(tails))
-    if (prior := kept.read()) is None:
+    priors = session.fields.priors
+    if (prior := priors.get(kept.path) or kept.read()) is None:
         found = yield from score(blank, tails, prefix=prefix)
-        prior = kept.read() or kept.write([sum(steps) for steps in found])
+        prior = priors.get(kept.path) or kept.write([sum(steps) for steps in found])
+    priors[kept.path] = prior
     offsets = [-taken * each for each in prior]
     found = yield from score(asked, tails, _MARGIN, offsets, prefix)
     return np.array([sum(steps) for steps in found]) + offsets

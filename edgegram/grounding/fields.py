@@ -159,6 +159,13 @@ class Field:
         is_a_count = self.numbers is Origin.FREE and bool(_COUNTS.search(words))
         return is_a_count or self.numbers in (Origin.WRITTEN, Origin.EITHER)
 
+    @property
+    def is_listed_number(self) -> bool:
+        """Whether it is an item of a list that holds numbers of the text."""
+        is_item = bool(self.path) and isinstance(self.path[-1], int)
+        is_number = self.outline.types == {"number"} or self.is_decimal
+        return is_item and is_number and self.reads_numbers and not self.may_be_worked_out
+
     @cached_property
     def names_a_scale(self) -> bool:
         words = " ".join([*name_words(self.path), self.outline.description.lower()])
@@ -202,6 +209,8 @@ class Fields:
         self._in_text: defaultdict[tuple[Path, bool], list[bool]] = defaultdict(list)
         self._sharing: set[tuple[Path, Path]] = set()
         self.habits = Habits(examples)
+        self.priors: dict[object, list[float]] = {}
+        """What the model gives the options of a class when there is no text."""
         self._nulls: set[Path] = set()
         self._likeness_to_comments: dict[Path, float] = {}
         for example in examples:
@@ -259,7 +268,7 @@ class Fields:
         return any(other.time_unit not in (None, field.time_unit) for other in siblings)
 
     def undecided(self) -> dict[Path, str]:
-        """The plain strings and options that only a guess from their names has placed, with descriptions."""
+        """The strings that only a guess from their names has placed, with their descriptions."""
         if self._ground or self.habits.has_examples:
             return {}
         found = (each for each in self._walk() if self._is_open(each) and name_words(each.path))

@@ -126,9 +126,9 @@ class Follower(Guide):
         position = self._position
         if self._fields is None or position.in_string:
             return False
-        if self._fields.is_one_of_many(position.path[:-1]):
-            return False  # The next thing that the model can name belongs to the next list.
         item = self._fields.at(position.path)
+        if item.is_listed_number:
+            return True
         first = self._fields.at((*item.path, *item.outline.keys[:1]))
         return first.outline.types == {"string"} and first.grounds_strings and not first.is_judged
 

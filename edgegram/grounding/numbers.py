@@ -60,7 +60,8 @@ def read_number(
         enough = _ENOUGH if _spelling(spot, field, rival) else _ENOUGH_IF_REFUSED
         # A model that cannot read `¾` still means it.
         is_misread = bool(wish) and _is_hard(session.source.text[slice(*rival.span)])
-        if field.grounds_numbers or lead >= enough or is_misread:
+        is_listed = field.is_listed_number and session.label_odds(spot.path, rival.span)
+        if field.grounds_numbers or lead >= enough or is_misread or is_listed:
             score = max(score, logprob + _ENOUGH) if is_misread else score
             if part := _read(session, spot, rival, numbers, score):
                 return part

@@ -8,6 +8,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from edgegram.grammar import exact_json
 from edgegram.grounding import moments
 from edgegram.grounding.follower import Follower, Stop
@@ -21,7 +23,8 @@ from edgegram.grounding.session import NULL, Leaf, Part, Session, Spot, null_par
 from edgegram.grounding.span_guide import Hopeless
 from edgegram.grounding.spans import Copy, copy_span, quoted
 from edgegram.grounding.values import Path, column, comparable, leaves, spell, value_at
-from edgegram.runtime.requests import Generate, Job
+from edgegram.runtime.requests import Generate, Job, Look
+from edgegram.runtime.scoring import log_softmax
 from edgegram.runtime.spacing import Spacing
 from edgegram.text.source import Span, overlap
 
@@ -34,7 +37,11 @@ _MOST_PLAIN_REPEATS = 16
 
 def write_value(session: Session, spot: Spot, is_free: bool = False) -> Job[Part]:
     """With `is_free`, nothing is grounded. A string that repeats its description is asked again."""
-    part = yield from _Writing(session, spot, is_free).run()
+    writing = _Writing(session, spot, is_free)
+    is_list = session.fields.at(spot.path).outline.types == {"array"}
+    if is_list and not is_free and session.fields.at((*spot.path, 0)).is_listed_number:
+        writing.open_list()
+    part = yield from writing.run()
     assert part is not None
     if not _repeats_description(session, spot, part):
         return part
@@ -107,8 +114,15 @@ class _Writing:
         self._leaves[self._start.path], self._shunned = Leaf(), shunned
         return self
 
+    def open_list(self) -> None:
+        """Settle that the value is a list, and not null, if the schema and the budget agree."""
+        opening = self._start.gap + b"["
+        if self._start.slack and self._start.matcher.allowed_length(opening) == len(opening):
+            self._position.extend(opening)
+
     def run(self, floor: float = -math.inf) -> Job[Part | None]:
         while not self._position.is_done:
+            self._tail = self._tail or (yield from self._next_mark())
             follower = self._follower(floor)
             if not follower.done:
                 spot = self._spot()
@@ -127,10 +141,32 @@ class _Writing:
             if follower.stop is Stop.REPEAT:
                 self._close(self._position.containers[-1], drop_last=True)
             elif follower.stop is Stop.LAST_ITEM:
+                depth = len(self._position.containers)
                 yield from self._try_one_more()
+                if len(self._position.containers) < depth:
+                    self._tail = follower.unread[1:]
             elif follower.stop:
                 yield from self._ground(follower.stop)
         return self._part()
+
+    def _next_mark(self) -> Job[bytes]:
+        """After a value that code has ended: a comma, or the end of what holds it.
+
+        Models write `",` as one token. Left after a lone quote or bracket, they would always close.
+        """
+        position = self._position
+        if position.in_string or not position.data.endswith((b'"', b"]", b"}")):
+            return b""
+        spot, closer = self._spot(), b"]" if position.containers[-1].is_array else b"}"
+        if not (spot.slack and all(map(spot.matcher.allowed_length, (b",", closer)))):
+            return b""
+        tokens, vocab = self._session.tokens(spot.lead + b","), self._session.engine.vocab
+        if not (ending := vocab.token_bytes(tokens[-1])[:-1]):
+            return b""  # This vocabulary has the comma apart, so the model can still write it.
+        chances = np.exp(log_softmax((yield Look(tokens[:-1]))[0]))
+        going_on = chances[[tokens[-1], *vocab.tokens_starting_with(ending + b",")]].sum()
+        closing = chances[vocab.tokens_starting_with(ending)].sum() - going_on
+        return b"," if going_on > closing else b""
 
     def _follower(self, floor: float) -> Follower:
         fields = None if self._is_free else self._session.fields
@@ -161,6 +197,9 @@ class _Writing:
         position, session = self._position, self._session
         array, keys = position.containers[-1], session.fields.at(position.path).outline.keys
         opening = b", " if array.members else b""
+        if session.fields.at(position.path).is_listed_number:
+            yield from self._try_one_more_number(array, opening)
+            return
         opening += b"{" + spell(keys[0]).encode() + b": " if keys else b""
         if self._spot().matcher.allowed_length(opening + b'"') <= len(opening):
             position.extend(b"]")
@@ -170,10 +209,46 @@ class _Writing:
         if spot.slack >= _ROOM_FOR_AN_ITEM:
             blocked = [*session.copied, *self._said_before(spot.path)]
             part, copy = yield from _write_if_likely(session, spot, blocked, _UNASKED_ABOVE)
-            if part and copy and not copy.is_cut:
+            if part and copy and not copy.is_cut and self._belongs(spot.path, copy.spans):
                 self._take(spot, part, copy)
                 return
         self._close(array)
+
+    def _belongs(self, path: Path, spans: list[Span]) -> bool:
+        """Where each key or item has a list of its own, an unasked thing must follow its last."""
+        depth = max(at for at, step in enumerate(path) if isinstance(step, int))
+        if not self._session.fields.is_one_of_many(path[:depth]):
+            return True
+        own = (leaf for other, leaf in self._leaves.items() if other[:depth] == path[:depth])
+        ends = [leaf.span[1] for leaf in own if leaf.span]
+        return any(0 <= span[0] - end <= len(", and an ") for span in spans for end in ends)
+
+    def _try_one_more_number(self, array: Container, opening: bytes) -> Job[None]:
+        """A number that the model did not ask for must have the list's name beside it."""
+        session, path, before = self._session, self._position.path, self._spot()
+        taken = [*self._used_before((*path[:-1], len(array.members))), *session.pieces(path)]
+        labelled = [
+            number.span
+            for number in session.numbers
+            if session.label_odds(path, number.span)
+            and not any(overlap(number.span, span) for span in taken)
+        ]
+        may_go_on = any(
+            before.matcher.allowed_length(opening + bytes([byte])) > len(opening)
+            for byte in b"-0123456789"
+        )
+        if not (labelled and may_go_on and before.slack >= _ROOM_FOR_AN_ITEM):
+            self._position.extend(b"]")
+        else:
+            self._position.extend(opening)
+            spot = self._spot(b" " if opening else b"")
+            others = [number.span for number in session.numbers if number.span not in labelled]
+            others = [span for span in others if not any(overlap(span, x) for x in labelled)]
+            part = yield from read_number(session, spot, False, [*taken, *others])
+            if part and part.leaves[spot.path].is_read and not part.is_cut:
+                self._take(spot, part, None)
+            else:
+                self._close(array)
 
     def _ground(self, kind: Stop) -> Job[None]:
         spot = self._spot(b" " if self._position.data.endswith(b" ") else b"")
@@ -187,7 +262,7 @@ class _Writing:
             self._take(spot, (yield from self._choose(spot)), None)
             return
         if kind is Stop.NUMBER:
-            part = yield from self._read_number(spot, is_item, may_be_null)
+            part = yield from self._read_number(spot, may_be_null)
         elif kind is Stop.MOMENT:
             part = yield from self._point(spot, is_item, may_be_null)
         elif may_be_null or array:
@@ -225,10 +300,10 @@ class _Writing:
             return choice.part
         return (yield from write_stand_in(session, spot, is_lacking=False))
 
-    def _read_number(self, spot: Spot, is_item: bool, may_be_null: bool) -> Job[Part | None]:
+    def _read_number(self, spot: Spot, may_be_null: bool) -> Job[Part | None]:
         """A list holds the numbers that the text gives, each once, unless they are judgements."""
         session, field = self._session, self._session.fields.at(spot.path)
-        is_copied = is_item and not field.may_be_worked_out
+        is_copied = field.is_listed_number
         used = self._used_before(spot.path)
         blocked = [*used, *session.pieces(spot.path)] if is_copied else []
         part = yield from read_number(session, spot, may_be_null, blocked)

@@ -93,12 +93,17 @@ def map_lines(values: Outline) -> list[str]:
     if not values.parts:
         return []
     inner = values.child(0) if values.types == {"array"} else values
-    about = " ".join(filter(None, [values.description, _notes(values, inner) or _type(inner)]))
-    return [f"The value of each key: {about}", *field_lines(inner)]
+    about = " ".join(
+        filter(None, [values.description, _notes(inner, inner) * inner.has(*_BOUNDS, "enum")])
+    )
+    return [
+        f"It {_mapping(values)}. {about}".strip(),
+        *field_lines(inner),
+    ]
 
 
-def _type(outline: Outline) -> str:
-    return f"({', '.join(sorted(outline.types))})"
+def _mapping(values: Outline) -> str:
+    return f"maps names to a {' or '.join(sorted(values.types)).replace('array', 'list')}"
 
 
 def field_lines(outline: Outline, ancestors: tuple[int, ...] = ()) -> Iterator[str]:
@@ -123,8 +128,7 @@ def _notes(field: Outline, inner: Outline) -> str:
     elif inner.types == {"number"}:
         notes.append("number")
     elif (values := inner.other_values) is not None:
-        kinds = " or ".join(sorted(values.types)).replace("array", "list")
-        notes.append(f"object that maps names to a {kinds}" if values.parts else "object")
+        notes.append(f"object that {_mapping(values)}" if values.parts else "object")
     for keyword, word in _BOUNDS.items():
         if (bound := inner.first(keyword)) is not None:
             notes.append(f"{word} {bound}")

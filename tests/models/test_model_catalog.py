@@ -63,10 +63,20 @@ def test_mistakes_in_the_users_file_are_named(text, message, user_file):
 
 
 def test_the_model_is_the_argument_then_the_variable_then_the_default(home, monkeypatch):
-    assert models.find().name == "smollm2-360m"
+    assert models.find().name == "granite-4.0-350m"
     monkeypatch.setenv("EDGEGRAM_MODEL", "smollm2-135m")
     assert models.find().name == "smollm2-135m"
     assert models.find("smollm2-1.7b").path.is_relative_to(home / "models")
+
+
+def test_a_machine_that_has_only_the_former_default_keeps_it(home):
+    for name in ("smollm2-360m", "granite-4.0-350m"):
+        path = models.find(name).path
+        path.parent.mkdir(parents=True)
+        path.touch()
+        assert models.resolve() == path
+    # Released versions stored it under this name.
+    assert models.find("smollm2-360m").path.name == "smollm2-360m-1a56c2f0.gguf"
 
 
 def test_a_path_is_used_in_place_and_never_removed(home, tmp_path, monkeypatch):

@@ -63,6 +63,7 @@ def test_a_converted_model_computes_what_the_checkpoint_does(tmp_path):
     [
         (checkpoint_files({}, model_type="qwen2"), "architecture is 'qwen2'"),
         (checkpoint_files({}, rope_scaling={"factor": 8}), "rope_scaling"),
+        (checkpoint_files({}, model_type="granitemoehybrid", layer_types=["mamba"]), "Mamba"),
         (checkpoint_files({}, head_dim=32), "head_dim"),
         (checkpoint_files({"mystery": np.ones(4, np.float32)}), "unknown tensor, mystery"),
         (checkpoint_files({}) | {"config.json": b"<html>"}, "not as expected"),

@@ -27,7 +27,8 @@ class Reply(NamedTuple):
 class Server:
     def __init__(self, model, home, *options):
         self.home, self._log = home, home / f"serve-{time.monotonic_ns()}.log"
-        command = [sys.executable, "-m", "edgegram", "serve", "-m", model, "--port", "0", *options]
+        named = ["-m", model] if model else []
+        command = [sys.executable, "-m", "edgegram", "serve", *named, "--port", "0", *options]
         environment = os.environ | {"EDGEGRAM_HOME": str(home), "HF_HUB_OFFLINE": "1"}
         with self._log.open("w") as log:
             self.process = subprocess.Popen(

@@ -49,10 +49,11 @@ def test_a_model_that_cannot_tell_has_no_say(random_engine):
     assert all(map(math.isnan, likeness_to_comments(random_engine, ASKED)))
 
 
-def test_only_undecided_plain_strings_are_asked_about():
+def test_only_undecided_strings_are_asked_about():
     schema = parse_shorthand("a, b= , c~, d int, e x|y, summary, shop_name, f {g: so, h str[]}")
     assert Fields(schema, None, [], "").undecided() == {
         ("a",): "",
+        ("e",): "",
         ("f", "g"): "so",
         ("f", "h", 0): "",
     }

@@ -66,7 +66,9 @@ class Outline:
             return None
         if self.has("propertyNames") or self.first("additionalProperties") is False:
             return None
-        return self.child("")
+        values = self.child("")
+        # Where a line of prose cannot say what the values are, the schema itself has to be shown.
+        return None if values.has("anyOf", "oneOf") and len(values.types) > 1 else values
 
     def at(self, path: Iterable[str | int]) -> "Outline":
         return reduce(Outline.child, path, self)
