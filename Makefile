@@ -23,11 +23,14 @@ demo: install ## Install, get the default model and run an extraction
 		$(BIN)/edgegram models pull; }
 	echo "$(DEMO_TEXT)" | $(BIN)/edgegram extract -s '$(DEMO_SCHEMA)'
 
-dev: ## Install the test and lint tools too, and get the test model
+dev: ## Install the test and lint tools too, and get the test models
 	@$(SET_UP) dev
 	@$(BIN)/edgegram models path smollm2-135m >/dev/null 2>&1 || { \
 		echo "Getting the test model, once: about 1 minute at 50 Mbit/s." >&2; \
 		$(BIN)/edgegram models pull smollm2-135m; }
+	@$(BIN)/edgegram models path granite-4.0-350m >/dev/null 2>&1 || { \
+		echo "Getting the default model, once: about 2 minutes at 50 Mbit/s." >&2; \
+		$(BIN)/edgegram models pull granite-4.0-350m; }
 
 test: dev ## Run the tests; ARGS goes to pytest
 	@echo "Running the tests: about 10 minutes on two cores." >&2
@@ -85,10 +88,14 @@ soundness: bench-tools ## Random walks through the masks of every MaskBench sche
 	@echo "About 20 minutes on two cores." >&2
 	$(BIN)/python -m bench.soundness $(ARGS)
 
-accuracy: bench-tools ## Score extraction and tool calls against llama-cpp-python
-	@echo "About 70 minutes on two cores. Keep the machine idle." >&2
-	$(BIN)/python -m bench.accuracy $(ARGS)
+accuracy: bench-tools ## Score 13 tasks beside llama-cpp-python, and the everyday cases
+	@echo "Some hours on two cores, most of them the peer's. It resumes if stopped." >&2
+	$(BIN)/python -m bench.accuracy --write $(ARGS)
+
+accuracy-quick: install ## The same on fewer rows and with no peer, for daily use
+	@echo "About 10 minutes on two recent cores." >&2
+	$(BIN)/python -m bench.accuracy --quick $(ARGS)
 
 validity: bench-tools ## Check every weather output of three models with jsonschema
 	@echo "About 8 minutes on two cores, after the models are pulled." >&2
-	$(BIN)/python -m bench.accuracy_validity $(ARGS)
+	$(BIN)/python -m bench.accuracy.validity $(ARGS)

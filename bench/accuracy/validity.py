@@ -13,7 +13,7 @@ from bench.common import REPORTS, load_task, notice, table, write_section
 from edgegram import Extractor, Sampling
 
 SAMPLINGS = {"greedy": Sampling(), "wild": Sampling(temperature=2.0, max_tokens=80, seed=0)}
-ROWS = {"smollm2-135m": 200, "smollm2-360m": 200, "smollm2-1.7b": 20}
+ROWS = {"granite-4.0-350m": 200, "smollm2-135m": 200, "smollm2-360m": 200, "smollm2-1.7b": 20}
 
 
 def check(part: str) -> bool:

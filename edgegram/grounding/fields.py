@@ -144,13 +144,21 @@ class Field:
     def is_decimal(self) -> bool:
         """Whether its strings only spell numbers, as those of pydantic's Decimal do."""
         types, pattern = self.outline.types, self.outline.first("pattern")
-        if not (self.reads_numbers and "string" in types and types <= {"string", "number"}):
+        if not (self.reads_numbers and isinstance(pattern, str) and types <= {"string", "number"}):
             return False
-        if not isinstance(pattern, str):
+        if "number" not in types and self.grounds_strings:
             return False
         with suppress(PatternError):
             return [search(pattern, each) for each in ("1.50", "1.5.0", "a", "1a")] == _ONLY_FIRST
         return False
+
+    @cached_property
+    def is_number_or_string(self) -> bool:
+        """As a Decimal may be. An integer or a string is more often an id."""
+        outline = self.outline
+        has_fractions = any("number" in str(part.get("type")) for part in outline.parts)
+        is_either = outline.types == {"number", "string"} and _is_plain(outline)
+        return is_either and has_fractions and self.reads_numbers
 
     @cached_property
     def may_be_worked_out(self) -> bool:

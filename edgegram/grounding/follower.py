@@ -23,6 +23,8 @@ class Stop(Enum):
     STRING = auto()
     """A grounded string is about to open."""
     NUMBER = auto()
+    NUMERAL = auto()
+    """A string is about to open where a number may stand too."""
     MOMENT = auto()
     OPTION = auto()
     REPEAT = auto()
@@ -140,10 +142,12 @@ class Follower(Guide):
             return Stop.NUMBER if byte in b"-0123456789" and field.reads_numbers else None
         if field.layouts:
             return Stop.MOMENT
-        if field.grounds_strings:
-            return Stop.STRING
         if field.is_decimal:
             return Stop.NUMBER
+        if field.is_number_or_string:
+            return Stop.NUMERAL
+        if field.grounds_strings:
+            return Stop.STRING
         is_member = field.path and isinstance(field.path[-1], str)
         return Stop.OPTION if is_member and field.has_worded_options else None
 

@@ -125,10 +125,9 @@ def _matches(
 ) -> Iterator[Number]:
     """The numbers that the model may have meant: it may stop at a separator, or leave that out."""
     field, digits = session.fields.at(spot.path), re.sub(r"\D", "", f"{wish:f}")
+    yield from (n for n in numbers if abs(n.value - wish) <= _ROUNDING * n.is_rounded)
     for number in numbers:
-        if abs(number.value - wish) <= _ROUNDING * number.is_rounded:
-            yield number
-        elif not number.better and len(groups := re.findall(r"\d+", _text(session, number))) > 1:
+        if not number.better and len(groups := re.findall(r"\d+", _text(session, number))) > 1:
             whole = "".join(groups)
             is_start = len(digits) >= len(groups[0]) and whole.startswith(digits)
             # All the digits of 12.50 are a right answer for a whole number of cents.

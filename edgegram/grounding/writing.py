@@ -5,6 +5,7 @@ chosen apart, and writing goes on after it. Since a job may rewind, no choice is
 """
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -33,20 +34,25 @@ _LISTED_ABOVE, _UNASKED_ABOVE = -1.0, 0.3
 _ROOM_FOR_AN_ITEM = 24  # tokens
 # How often an item may recur if it holds no text, as the zeros of a vector do.
 _MOST_PLAIN_REPEATS = 16
+# A number as a string, perhaps with its currency.
+_NUMERAL = re.compile(r"[-(]?(?:[$€£¥₹]|[A-Z]{3} )?-?\d[\d.,' ]*(?: ?[$€£]| [A-Z]{3})?\)?")
 
 
 def write_value(session: Session, spot: Spot, is_free: bool = False) -> Job[Part]:
     """With `is_free`, nothing is grounded. A string that repeats its description is asked again."""
-    writing = _Writing(session, spot, is_free)
-    is_list = session.fields.at(spot.path).outline.types == {"array"}
-    if is_list and not is_free and session.fields.at((*spot.path, 0)).is_listed_number:
-        writing.open_list()
-    part = yield from writing.run()
+    part = yield from _Writing(session, spot, is_free).run()
     assert part is not None
+    if part.data == NULL and not is_free and _is_list_of_numbers(session, spot):
+        return (yield from _Writing(session, spot, is_free).unasked_list())
     if not _repeats_description(session, spot, part):
         return part
     again = _Writing(session, spot, is_free=True).open_string(shunned=part.value.encode())
     return (yield from again.run()) or part
+
+
+def _is_list_of_numbers(session: Session, spot: Spot) -> bool:
+    is_list = session.fields.at(spot.path).outline.types == {"array"} and spot.allows(b"[]")
+    return is_list and spot.slack > 0 and session.fields.at((*spot.path, 0)).is_listed_number
 
 
 def _repeats_description(session: Session, spot: Spot, part: Part) -> bool:
@@ -114,11 +120,11 @@ class _Writing:
         self._leaves[self._start.path], self._shunned = Leaf(), shunned
         return self
 
-    def open_list(self) -> None:
-        """Settle that the value is a list, and not null, if the schema and the budget agree."""
-        opening = self._start.gap + b"["
-        if self._start.slack and self._start.matcher.allowed_length(opening) == len(opening):
-            self._position.extend(opening)
+    def unasked_list(self) -> Job[Part]:
+        """A list of numbers in place of null: empty, unless the text names some for it."""
+        self._position.extend(self._start.gap + b"[")
+        yield from self._try_one_more()
+        return (yield from self.run()) or self._part()
 
     def run(self, floor: float = -math.inf) -> Job[Part | None]:
         while not self._position.is_done:
@@ -261,6 +267,12 @@ class _Writing:
         if kind is Stop.OPTION:
             self._take(spot, (yield from self._choose(spot)), None)
             return
+        if kind is Stop.NUMERAL:
+            free = yield from _Writing(session, spot, is_free=True).open_string().run()
+            kind = Stop.NUMBER if free and _NUMERAL.fullmatch(free.value) else Stop.STRING
+            if free and kind is Stop.STRING and not session.fields.at(spot.path).grounds_strings:
+                self._take(spot, free, None)
+                return
         if kind is Stop.NUMBER:
             part = yield from self._read_number(spot, may_be_null)
         elif kind is Stop.MOMENT:

@@ -16,7 +16,7 @@ class Evidence:
     """Character offsets into the record as it was given, or None if the value is not in it."""
     confidence: float
     grounded: bool = False
-    """Whether the value could only have come from the record."""
+    """Whether the value was copied or read from the record, and not written by the model."""
     doubtful: bool = False
     """Whether it is under `min_confidence`, and was kept only because it may not be null."""
 

@@ -25,7 +25,8 @@ def test_references_keep_their_meaning_in_a_list(seed):
     grammar = Grammar.from_schema(list_of(schema))
     assert grammar.matches(json.dumps([value, value]))
     assert not grammar.matches(json.dumps([{**value, "next": [[value]]}]))
-    validate([value], list_of(schema))
+    if schema.get("$id") != "#top":  # jsonschema takes no anchor from an id that has an address.
+        validate([value], list_of(schema))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -51,9 +52,10 @@ def test_many_can_follow_a_reference_to_the_root(extract, seed):
 
 def test_a_fault_in_composing_fails_the_record(extract, monkeypatch):
     monkeypatch.setattr(extracting, "list_of", lambda schema: {"type": "array", "items": schema})
-    schema = {"properties": {"boss": {"$ref": "#"}}, "type": "object"}
+    boss = {"anyOf": [{"$ref": "#"}, {"type": "null"}]}
+    schema = {"type": "object", "properties": {"id": {"const": 1}, "boss": boss}}
     with pytest.raises(RecordError, match="breaks the schema: /0/boss"):
-        extract(schema, "x", '[{"boss": []}]', many=True)
+        extract(schema, "x", '[{"id": 1, "boss": []}]', many=True)
 
 
 def test_a_fault_in_narrowing_fails_a_generation(random_engine, monkeypatch):

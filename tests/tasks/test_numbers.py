@@ -9,6 +9,7 @@ import pytest
 from edgegram import RecordError, ToolCaller
 from tests.tasks import scripted
 
+DECIMAL = r"^(?!^[-+.]*$)[+-]?0*\d*\.?\d*$"
 RANGE = {"type": "number", "minimum": 5, "maximum": 30}
 
 
@@ -41,12 +42,24 @@ def test_the_model_points_and_code_reads(extract, text, written, value, source, 
     assert result.fields["/x"].grounded
 
 
-def test_a_decimal_keeps_its_point_and_sign(extract):
-    model = pydantic.create_model("Bill", x=Decimal)
-    for mode in ("validation", "serialization"):
-        schema = model.model_json_schema(mode=mode)
-        value = extract(schema, "fee: -1.080,25 €", '{"x": 1.080}', '{"x": "1.080,25"}').value
-        assert model(**value).x == Decimal("-1080.25")
+@pytest.mark.parametrize("written", ["1.080", '"1.080,25"'])
+@pytest.mark.parametrize(
+    "field",
+    [
+        {"anyOf": [{"type": "number"}, {"type": "string"}]},
+        {"anyOf": [{"type": "number"}, {"type": "string", "pattern": DECIMAL}]},
+        {"type": "string", "pattern": DECIMAL},
+    ],
+)
+def test_a_decimal_keeps_its_point_and_sign(extract, field, written):
+    wishes = f'{{"x": {written}}}', '{"x": 1.080}'
+    value = extract(one(field), "fee: -1.080,25 €", *wishes).value
+    assert pydantic.create_model("Bill", x=Decimal)(**value).x == Decimal("-1080.25")
+
+
+def test_a_number_or_a_string_may_still_be_a_string(extract):
+    schema = one({"type": ["number", "string"]})
+    assert extract(schema, "12 High St", '{"x": "12 High St"}').value == {"x": "12 High St"}
 
 
 def test_a_rating_or_a_count_stays_free(extract):
