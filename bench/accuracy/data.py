@@ -11,10 +11,10 @@ from edgegram.paths import cache_folder
 
 UNSEEN = (
     *("flights", "ingredients", "music_entities", "reminders_multilingual"),
-    *("review_aspects", "ssh_log", "work_intents"),
+    *("review_aspects", "ssh_log"),
 )
 """No weight was fitted on these, and no rule answers anything in them."""
-SEEN = ("weather", "restaurant", "receipts", "tools", "booking_calls", "trip_tools")
+SEEN = ("weather", "restaurant", "receipts", "tools", "booking_calls", "trip_tools", "work_intents")
 """docs/benchmarks/accuracy.md says how each shaped the code."""
 LONG = ("receipts", "booking_calls")
 _TUNING_ROWS = 100  # Weights were fitted on these rows of some tasks; reports use only the rest.

@@ -1,8 +1,8 @@
 """Scores the options of a field that classifies the whole record.
 
-Shown a list of options, a small model copies the first or the last. So this prompt has no list:
-the model continues a plain text of labelled sentences, and each whole option is scored as the next
-label. Options and examples can then come in any order.
+Shown a list of options beside its question, a small model copies the first or the last. So here the
+model continues a plain text of labelled sentences, and each whole option is scored as the next
+label. Options and examples come in an order of our own.
 """
 
 import re
@@ -26,9 +26,11 @@ _LESSONS = (
     ("I miss her so much.", "tone", "sad"),
     ("Platform 4 for the night sleeper.", "transport", "rail"),
 )
-# A description scores by how much the text raises its log-probability, as its length would decide
-# otherwise. A name scores by the mean of that and the log-probability itself.
-_PRIOR_OF_A_DESCRIPTION, _PRIOR_OF_A_NAME = 1.0, 0.5
+# The share of an option's score for an empty text that is taken out. Were any of a description's
+# left, its length would decide. docs/benchmarks/accuracy.md says how the other was chosen.
+_PRIOR_OF_A_DESCRIPTION, _PRIOR_OF_A_NAME = 1.0, 0.75
+# More names than this are listed, far from the question, as they tend to be jargon.
+_MOST_UNLISTED = 8
 # An option this many nats behind the best is not read to its end.
 _MARGIN = 3.0
 _LONGEST_ABBREVIATION = 4
@@ -44,10 +46,8 @@ def classify(session: Session) -> Job[None]:
     prefix, text = tokenizer.plain(opening)[:-1], _one_line(session.subject)
     for field in fields:
         labels = _labels(session, field)
-        about = f" ({field.outline.description})" if field.outline.description else ""
-        blank, asked = (
-            tokenizer.plain(f"{opening} {shown}\n{_name(field)}{about}:") for shown in ("", text)
-        )
+        question = _name(field) if _is_listed(field) else _described(field)
+        blank, asked = (tokenizer.plain(f"{opening} {shown}\n{question}:") for shown in ("", text))
         # An option that starts another must also end where it does.
         ends = {
             x: "\n" * any(y != x and y.startswith(x) for y in labels.values())
@@ -55,8 +55,7 @@ def classify(session: Session) -> Job[None]:
         }
         tails = [tokenizer.continuation(f" {x}{ends[x]}".encode(errors="replace")) for x in ends]
         if len(asked) + max(map(len, tails)) < session.engine.context_size:
-            is_described = any(map(field.outline.meaning, field.outline.options or ()))
-            taken = _PRIOR_OF_A_DESCRIPTION if is_described else _PRIOR_OF_A_NAME
+            taken = _PRIOR_OF_A_DESCRIPTION if _has_meanings(field) else _PRIOR_OF_A_NAME
             scores = yield from _without_prior(session, asked, blank, tails, taken, prefix)
             session.classes[field.path] = dict(zip(labels, scores.tolist(), strict=True))
 
@@ -107,18 +106,36 @@ def _is_in_question(session: Session, field: Field) -> bool:
 def _opening(session: Session) -> str:
     """All that comes before the record. It is the same for every field."""
     fields, lessons = session.fields, [(text, [line]) for text, *line in _LESSONS]
+    labels = {field: _labels(session, field) for field in fields.classes}
     for example in fields.examples:
         lines = [
-            [_name(field), _labels(session, field)[value]]
+            [_name(field), labels[field][value]]
             for field in fields.classes
-            if (value := _value_in(example["output"], field.path)) in _labels(session, field)
+            if (value := _value_in(example["output"], field.path)) in labels[field]
         ]
         lessons += [(_one_line(example["input"]), lines)] if lines else []
     blocks = [
         "\n".join([f"Text: {text}", *(f"{name}: {label}" for name, label in lines)])
         for text, lines in lessons
     ]
-    return "\n\n".join(filter(None, [fields.instruction, *blocks, "Text:"]))
+    lists = (
+        f"Possible values of {_described(field)}: {', '.join(labels[field].values())}"
+        for field in filter(_is_listed, fields.classes)
+    )
+    return "\n\n".join(filter(None, [fields.instruction, *lists, *blocks, "Text:"]))
+
+
+def _is_listed(field: Field) -> bool:
+    return len(field.outline.options or ()) > _MOST_UNLISTED and not _has_meanings(field)
+
+
+def _has_meanings(field: Field) -> bool:
+    return any(map(field.outline.meaning, field.outline.options or ()))
+
+
+def _described(field: Field) -> str:
+    description = field.outline.description
+    return f"{_name(field)} ({description})" if description else _name(field)
 
 
 def _labels(session: Session, field: Field) -> dict[Any, str]:

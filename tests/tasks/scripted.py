@@ -30,7 +30,9 @@ def run(engine, job, *wishes):
 
 
 def _logits(engine, tokens, wishes):
-    text = b"".join(map(engine.vocab.token_bytes, tokens)).rpartition(ANSWER_STARTS)[2]
+    prompt = b"".join(map(engine.vocab.token_bytes, tokens))
+    # A class is asked for on the last line of a plain text.
+    text = prompt.rpartition(ANSWER_STARTS if ANSWER_STARTS in prompt else b"\n")[2]
     logits = np.zeros(len(engine.vocab), np.float32)
     for rank, wish in reversed(list(enumerate(wish.encode() for wish in wishes))):
         if wish.startswith(text):

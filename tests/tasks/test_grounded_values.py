@@ -169,11 +169,11 @@ def test_nothing_found_is_an_empty_list(extract):
 
 def test_whole_options_are_scored(extract):
     schema = "size! small|very large|very long"
-    assert extract(schema, "x", '{"size": "very long"}').value == {"size": "very long"}
+    assert extract(schema, "x", "size: very long").value == {"size": "very long"}
 
 
 def test_an_option_needs_evidence_unless_it_is_a_judgement(extract):
-    schema, wishes = "name, colour red|blue, mood happy|sad", ['{"name": "Ada"}', '{"mood": "sad"}']
+    schema, wishes = "name, colour red|blue, mood happy|sad", ['{"name": "Ada"}', "mood: sad"]
     wishes += ['{"colour": "red"}', '{"colour": "blue"}']
     assert extract(schema, "Ada wept", *wishes).value == {
         "name": "Ada",

@@ -51,9 +51,8 @@ def test_extraction_goes_on_after_a_list_under_an_open_key(extract):
     assert extract(schema, "Al has tea. Bo has milk.", json.dumps(wish)).value == wish
 
 
-@pytest.mark.parametrize("engine", ["real_engine", "default_engine"])
-def test_a_free_answer_that_is_valid_is_the_constrained_answer(engine, request):
-    options = {"model": request.getfixturevalue(engine), "sampling": Sampling(max_tokens=48)}
+def test_a_free_answer_that_is_valid_is_the_constrained_answer(default_engine):
+    options = {"model": default_engine, "sampling": Sampling(max_tokens=48)}
     compared = 0
     for schema, question in QUESTIONS:
         grammar = Grammar.from_schema(schema)

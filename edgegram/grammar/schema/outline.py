@@ -130,9 +130,14 @@ class Outline:
 
     def meaning(self, option: Any) -> str:
         """What the branch that lists only this option says of it."""
-        branches = (part for part in self.parts if _constants(part) == [option])
-        texts = (_prose(part.get("description") or part.get("title")) for part in branches)
-        return next((text for text in texts if text and text != self.description), "")
+        return self._meanings.get(option, "")
+
+    @cached_property
+    def _meanings(self) -> dict[Any, str]:
+        branches = [part for part in reversed(self.parts) if len(_constants(part)) == 1]
+        texts = ((part, _prose(part.get("description") or part.get("title"))) for part in branches)
+        is_choice = len(self.options or ()) > 1
+        return {_constants(part)[0]: text for part, text in texts if text and is_choice}
 
     @cached_property
     def _places(self) -> list[Place]:
