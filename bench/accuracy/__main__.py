@@ -45,7 +45,7 @@ def run(model: Path, name: str, with_examples: bool, rows: int, peer_rows: int) 
         peers = peer_predictions(model, held_out(name, with_examples, min(rows, peer_rows)))
         shared = expected[: len(peers)]
         against_peer = scores.field_f1(shared, ours[: len(peers)]), scores.field_f1(shared, peers)
-    calls = zip(expected, ours, strict=True) if isinstance(task.schema, list) else ()
+    calls = list(zip(expected, ours, strict=True)) if isinstance(task.schema, list) else []
     return Run(
         len(expected),
         scores.field_f1(expected, ours),

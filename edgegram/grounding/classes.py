@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from edgegram.grounding.fields import Field
+from edgegram.grounding.field import Field
 from edgegram.grounding.kept import Kept
 from edgegram.grounding.session import Session
 from edgegram.grounding.values import Path, value_at

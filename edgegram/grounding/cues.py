@@ -9,7 +9,8 @@ from collections.abc import Set
 from functools import lru_cache
 from typing import NamedTuple
 
-from edgegram.grounding.fields import Field, Fields
+from edgegram.grounding.field import Field
+from edgegram.grounding.fields import Fields
 from edgegram.grounding.habits import shapes
 from edgegram.grounding.naming import name_words
 from edgegram.text import addresses, times

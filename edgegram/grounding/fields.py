@@ -1,199 +1,35 @@
 """Decides for each field whether its value is copied from the record or written by the model."""
 
 import math
-import re
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from datetime import date
 from functools import cached_property
 from itertools import islice, permutations
 from typing import Any
 
-from edgegram.grammar.schema.backtracking import PatternError, search
 from edgegram.grammar.schema.outline import Outline
-from edgegram.grounding.habits import Habit, Habits
-from edgegram.grounding.layouts import Layouts, layouts_of
+from edgegram.grounding.field import MOST_CLASSES, Field, is_plain
+from edgegram.grounding.habits import Habits
+from edgegram.grounding.layouts import layouts_of
 from edgegram.grounding.naming import (
     Origin,
     asks_to_write,
     is_surely_a_detail,
     name_words,
     origin_by_name,
-    word_set,
 )
 from edgegram.grounding.values import Path, column, comparable, is_number, leaves
-from edgegram.text import addresses, times
-from edgegram.text.durations import SECONDS_IN
 from edgegram.text.kinds import kind_named
-from edgegram.text.mentions import Mentions, stems, topic
+from edgegram.text.mentions import Mentions, topic
 from edgegram.text.moments import stated_today
 from edgegram.text.numbers import find_numbers
 
-_WHOLES = word_set(
-    "address email url link path message text line quote title subject body sentence"
-)
-_NAME_PARTS = word_set("name surname full first middle last given family")
-_OFFER = re.compile(r"\b(?:such as|e\.g\.|for example|for instance|like)", re.IGNORECASE)
-_LIST = re.compile(r"\w+(?:, \w+)*,? or \w+")
-_VAGUE = frozenset(stems("a an the or and of in is"))
-_COUNTS = re.compile(r"\b(?:count|num|n|number of|how many)\b")
-_SCALES = re.compile(r"\b(?:thousands?|[mb]illions?|k|km)\b")
-_TIME_UNITS = {
-    **{f"{unit}s": unit for unit in SECONDS_IN},
-    **{"secs": "second", "sec": "second", "mins": "minute", "hrs": "hour"},
-}
-_ONLY_FIRST = [True, False, False, False]
-# Each option of a class is read once about an empty text, so more would take too long.
-_MOST_CLASSES = 256
 _MOST_REMEMBERED = 4096
 _MOST_ASKED = 64
 # On the survey's scale.
 _COMMENT, _SURELY_COMMENT = 0.6, 0.85
 # Shares of the examples' values that are in their texts. A rating can be there by chance.
 _HALF, _MOST, _NEARLY_ALL = 0.5, 0.75, 0.9
-
-
-@dataclass(frozen=True, eq=False)
-class Field:
-    path: Path
-    outline: Outline
-    mark: bool | None
-    """Its own `x-grounded`, or that of the nearest value around it."""
-    strings: Origin
-    numbers: Origin
-    lengths: tuple[int, float] | None
-    """The bounds on a string's length, if nothing else constrains it."""
-    is_spelt_out: bool
-    """Whether the examples show that a text which has this field also has its words."""
-    kind: re.Pattern[str] | None
-    """How its values are spelt, if its name says and no example disagrees."""
-    habit: Habit
-    layouts: Layouts | None
-    """How it spells a date, a time or a duration, if it holds one that is read from the text."""
-    today: date | None
-    """The day that its description or the instruction calls today."""
-
-    @cached_property
-    def label(self) -> frozenset[str]:
-        """The stems of its name, with which a text may introduce its value."""
-        return frozenset(stems(" ".join(name_words(self.path)))) - _VAGUE
-
-    @cached_property
-    def topic(self) -> frozenset[str]:
-        """The stems of its name and description, but not of the values that it offers."""
-        described = _OFFER.split(self.outline.description)[0]
-        return topic(" ".join([*name_words(self.path), described]))
-
-    @cached_property
-    def offered(self) -> frozenset[str]:
-        """The stems of the values that its description lists, alone or after "such as"."""
-        text = self.outline.description
-        is_a_list = _LIST.fullmatch(text) and self.label.isdisjoint(stems(text))
-        return frozenset(stems(text if is_a_list else " ".join(_OFFER.split(text)[1:]))) - _VAGUE
-
-    @cached_property
-    def column(self) -> Path:
-        return column(self.path)
-
-    @cached_property
-    def head(self) -> str:
-        """The last word of its name, which says what sort of thing it is."""
-        return "".join(name_words(self.path)[-1:])
-
-    @cached_property
-    def is_postal(self) -> bool:
-        return addresses.is_called_for(name_words(self.path), self.outline.description)
-
-    @cached_property
-    def is_temporal(self) -> bool:
-        return times.is_called_for(name_words(self.path), self.outline.description)
-
-    @property
-    def is_whole(self) -> bool:
-        """Whether other fields are often parts of it, as a city is of an address."""
-        return self.head in _WHOLES or self.strings is Origin.EITHER
-
-    @cached_property
-    def is_name_part(self) -> bool:
-        return self.head in ("name", "surname") and _NAME_PARTS.issuperset(name_words(self.path))
-
-    @property
-    def is_judged(self) -> bool:
-        """Whether the model may have an answer that the text does not state."""
-        origin = self.numbers if self.outline.types == {"number"} else self.strings
-        return origin in (Origin.WRITTEN, Origin.EITHER)
-
-    @property
-    def grounds_strings(self) -> bool:
-        return self.strings not in (Origin.FREE, Origin.WRITTEN)
-
-    @property
-    def grounds_numbers(self) -> bool:
-        return self.numbers is Origin.COPIED
-
-    @cached_property
-    def reads_numbers(self) -> bool:
-        """Whether a number here is looked for in the text. A constant needs no reading."""
-        outline = self.outline
-        is_listed = outline.has("enum", "const") and len(outline.options or ()) < 2
-        return self.mark is not False and not is_listed
-
-    @cached_property
-    def is_decimal(self) -> bool:
-        """Whether its strings only spell numbers, as those of pydantic's Decimal do."""
-        types, pattern = self.outline.types, self.outline.first("pattern")
-        if not (self.reads_numbers and isinstance(pattern, str) and types <= {"string", "number"}):
-            return False
-        if "number" not in types and self.grounds_strings:
-            return False
-        with suppress(PatternError):
-            return [search(pattern, each) for each in ("1.50", "1.5.0", "a", "1a")] == _ONLY_FIRST
-        return False
-
-    @cached_property
-    def is_number_or_string(self) -> bool:
-        """As a Decimal may be. An integer or a string is more often an id."""
-        outline = self.outline
-        has_fractions = any("number" in str(part.get("type")) for part in outline.parts)
-        is_either = outline.types == {"number", "string"} and _is_plain(outline)
-        return is_either and has_fractions and self.reads_numbers
-
-    @cached_property
-    def may_be_worked_out(self) -> bool:
-        """Whether a number here may be a rating or a count that the text does not state."""
-        words = " ".join([*name_words(self.path), self.outline.description.lower()])
-        is_a_count = self.numbers is Origin.FREE and bool(_COUNTS.search(words))
-        return is_a_count or self.numbers in (Origin.WRITTEN, Origin.EITHER)
-
-    @property
-    def is_listed_number(self) -> bool:
-        """Whether it is an item of a list that holds numbers of the text."""
-        is_item = bool(self.path) and isinstance(self.path[-1], int)
-        is_number = self.outline.types == {"number"} or self.is_decimal
-        return is_item and is_number and self.reads_numbers and not self.may_be_worked_out
-
-    @cached_property
-    def names_a_scale(self) -> bool:
-        words = " ".join([*name_words(self.path), self.outline.description.lower()])
-        return bool(_SCALES.search(words))
-
-    @cached_property
-    def time_unit(self) -> str | None:
-        """The unit that its name ends in, as `timeout_seconds` does."""
-        return _TIME_UNITS.get(self.head)
-
-    @cached_property
-    def has_worded_options(self) -> bool:
-        options = self.outline.options or []
-        is_worded = all(isinstance(option, str) for option in options)
-        return is_worded and len(options) > 1 and not self.grounds_strings
-
-    @property
-    def is_class_of_an_item(self) -> bool:
-        is_few = len(self.outline.options or ()) <= _MOST_CLASSES
-        return self.has_worded_options and is_few and 0 in self.column[:-1]
 
 
 class Fields:
@@ -248,8 +84,12 @@ class Fields:
         return [
             each
             for each in found
-            if len(each.outline.options or ()) <= _MOST_CLASSES and not self.needs_evidence(each)
+            if len(each.outline.options or ()) <= MOST_CLASSES and not self.needs_evidence(each)
         ][:_MOST_ASKED]
+
+    def load(self) -> None:
+        """Walk the schema now, so that no record waits for that."""
+        _ = self.classes
 
     def needs_evidence(self, field: Field) -> bool:
         """Whether an option is null unless the text speaks of it."""
@@ -341,8 +181,8 @@ class Fields:
 
     def _is_open(self, field: Field) -> bool:
         outline = field.outline
-        is_plain = outline.types == {"string"} and _is_plain(outline) and not field.layouts
-        return (is_plain or field.has_worded_options) and field.mark is None
+        is_bare = outline.types == {"string"} and is_plain(outline) and not field.layouts
+        return (is_bare or field.has_worded_options) and field.mark is None
 
     def _walk(self) -> Iterator[Field]:
         """Breadth first. What several places refer to is entered once, so a walk stays short."""
@@ -378,7 +218,7 @@ class Fields:
         mark = outline.first("x-grounded")
         if not isinstance(mark, bool):
             mark = parent.mark if parent else None
-        is_plain = _is_plain(outline)
+        is_bare = is_plain(outline)
         named = self._origin_by_name(path, outline)
         ungrounded = Origin.WRITTEN if named in (Origin.WRITTEN, Origin.EITHER) else Origin.FREE
         spelt = self._share_in_text(path, of_numbers=False)
@@ -386,19 +226,19 @@ class Fields:
             strings = numbers = Origin.COPIED if mark else Origin.WRITTEN
         else:
             strings = ungrounded
-            if is_plain and "string" in outline.types:
+            if is_bare and "string" in outline.types:
                 strings = self._origin_of_strings(path, named)
             elif spelt is not None:
                 strings = Origin.WRITTEN if spelt < _HALF and outline.options else Origin.FREE
             numbers = self._origin_of_numbers(path) or ungrounded
-        lengths = _lengths(outline) if is_plain else None
+        lengths = _lengths(outline) if is_bare else None
         kind = kind_named(name_words(path)) if lengths == (0, math.inf) else None
         habit = self.habits.of(path)
         if kind and not all(map(kind.fullmatch, habit.values)):
             kind = None
         is_spelt_out, layouts, today = (spelt or 0) >= _MOST, None, None
         # A plain string that is copied stays as it is written, even if it is a date.
-        if mark is not False and not (is_plain and strings is Origin.COPIED and not self._ground):
+        if mark is not False and not (is_bare and strings is Origin.COPIED and not self._ground):
             layouts = layouts_of(outline, name_words(path), () if is_spelt_out else habit.values)
         if layouts:
             strings = Origin.COPIED if mark else Origin.FREE
@@ -458,10 +298,6 @@ def shown_in_example(fields: Fields, text: str, output: Any) -> Any:
 
 def topic_of(path: Path, outline: Outline) -> frozenset[str]:
     return topic(" ".join([*name_words(path), outline.description]))
-
-
-def _is_plain(outline: Outline) -> bool:
-    return not outline.has("enum", "const", "pattern", "format")
 
 
 def _lengths(outline: Outline) -> tuple[int, float] | None:

@@ -36,7 +36,10 @@ def point(session: Session, spot: Spot, may_be_absent: bool) -> Job[list[Pointed
     """The moments that the field could take, the likeliest first."""
     layouts = session.fields.at(spot.path).layouts
     assert layouts is not None
-    moments = session.moments(spot.path).of(layouts.kind)
+    found = session.moments(spot.path)
+    moments = found.of(layouts.kind)
+    if session.fields.is_call:
+        moments = [each for each in moments if not found.says_what_day_it_is(each)]
     if not moments:
         return []
     text, order = session.source.text, session.calendar.order
@@ -51,7 +54,11 @@ def point(session: Session, spot: Spot, may_be_absent: bool) -> Job[list[Pointed
         {own, *([value] if value and (can_spell or layouts.kind is Kind.TIME) else [])}
         for own, value in zip(written, values, strict=True)
     ]
-    scores, absent = yield from _weigh(session, spot, ways, may_be_absent)
+    scores, null = yield from _weigh(session, spot, ways, may_be_absent)
+    if not can_spell:
+        # Whatever date it would write instead then speaks for those of the text.
+        scores = normalised(scores) + _log_of_the_rest(null)
+    absent = _log_of_the_rest(np.logaddexp.reduce(scores)) if may_be_absent else -math.inf
     scores += [session.label_odds(spot.path, moment.span) for moment in moments]
     shares = normalised(np.append(scores, absent))[:-1]
     pointed = [
@@ -105,9 +112,11 @@ def _weigh(
     found = yield from weigh(session, spot.lead + spot.gap, values, [0.0] * len(values))
     by_text = dict(zip(texts, found.tolist(), strict=False))
     scores = [np.logaddexp.reduce([by_text[text] for text in each]) for each in ways]
-    # What the model would write in place of all of them counts as null too.
-    rest = math.log1p(-min(float(np.exp(found[: len(texts)]).sum()), 0.999))
-    return np.array(scores), rest if may_be_absent else -math.inf
+    return np.array(scores), float(found[-1]) if may_be_absent else -math.inf
+
+
+def _log_of_the_rest(logprob: float) -> float:
+    return math.log1p(-min(math.exp(logprob), 0.999))
 
 
 def _pointed(

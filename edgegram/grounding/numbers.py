@@ -15,7 +15,7 @@ import numpy as np
 
 from edgegram.grammar.grammar import Grammar
 from edgegram.grounding.choices import weigh
-from edgegram.grounding.fields import Field
+from edgegram.grounding.field import Field
 from edgegram.grounding.session import Leaf, Part, Session, Spot, refused_part
 from edgegram.mask.compiled import CompiledGrammar
 from edgegram.mask.vocabulary import Vocabulary
@@ -23,7 +23,7 @@ from edgegram.runtime.requests import Generate, Guide, Job
 from edgegram.text.durations import SECONDS_IN, Duration
 from edgegram.text.moments import Kind
 from edgegram.text.numbers import Number
-from edgegram.text.source import Span, overlap
+from edgegram.text.source import Span
 
 _NUMBER = r"-?\d{1,30}(?:\.\d{1,30})?"
 _ENDING = r'[,}\]/\n ][,}\]"\n ]{0,8}'
@@ -41,7 +41,7 @@ def read_number(
 ) -> Job[Part | None]:
     """The record's number or, with no span, one that the model worked out and the schema allows."""
     field = session.fields.at(spot.path)
-    numbers = [n for n in _numbers(session, field) if not any(overlap(n.span, b) for b in blocked)]
+    numbers = unblocked(_numbers(session, field), blocked)
     if field.grounds_numbers and not numbers:
         return None
     wish, logprob = yield from _wish(session, spot, may_be_absent and not field.grounds_numbers)
@@ -67,6 +67,11 @@ def read_number(
                 return part
     data = _spelling(spot, field, Number(wish, (0, 0)))
     return _part(session, spot, data, Leaf(logprob)) if data and not field.grounds_numbers else None
+
+
+def unblocked(numbers: list[Number], blocked: Sequence[Span]) -> list[Number]:
+    taken = {at for span in blocked for at in range(*span)}
+    return [number for number in numbers if taken.isdisjoint(range(*number.span))]
 
 
 class _Listener(Guide):

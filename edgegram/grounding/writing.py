@@ -12,18 +12,17 @@ from dataclasses import replace
 import numpy as np
 
 from edgegram.grammar import exact_json
-from edgegram.grounding import moments
+from edgegram.grounding import moments, nested
 from edgegram.grounding.follower import Follower, Stop
 from edgegram.grounding.freeing import grounding_removes_most, is_miscopied
 from edgegram.grounding.naming import Origin
-from edgegram.grounding.numbers import read_number
 from edgegram.grounding.odds import ABSENT_BELOW, Trail, confidence, odds_of, odds_so_far
-from edgegram.grounding.options import choose_option
+from edgegram.grounding.placed import Placed
 from edgegram.grounding.position import Container, Position
 from edgegram.grounding.session import NULL, Leaf, Part, Session, Spot, null_part
 from edgegram.grounding.span_guide import Hopeless
 from edgegram.grounding.spans import Copy, copy_span, quoted
-from edgegram.grounding.values import Path, column, comparable, leaves, spell, value_at
+from edgegram.grounding.values import Path, comparable, leaves, spell, value_at
 from edgegram.runtime.requests import Generate, Job, Look
 from edgegram.runtime.scoring import log_softmax
 from edgegram.runtime.spacing import Spacing
@@ -110,14 +109,14 @@ class _Writing:
         self._session, self._start, self._is_free = session, spot, is_free
         self._limit = len(spot.matcher.ending()) + spot.slack
         self._position = Position(spot.path)
-        self._leaves: dict[Path, Leaf] = {}
+        self._placed = Placed(session)
         self._is_cut = self._number_is_whole = False
         self._tail = self._shunned = b""
 
     def open_string(self, shunned: bytes = b"") -> "_Writing":
         """Settle that the value is a string, and not null or the end of an array."""
         self._position.extend(self._start.gap + b'"')
-        self._leaves[self._start.path], self._shunned = Leaf(), shunned
+        self._placed.leaves[self._start.path], self._shunned = Leaf(), shunned
         return self
 
     def unasked_list(self) -> Job[Part]:
@@ -177,7 +176,9 @@ class _Writing:
     def _follower(self, floor: float) -> Follower:
         fields = None if self._is_free else self._session.fields
         vocab = self._session.engine.vocab
-        follower = Follower(vocab, self._position, self._leaves, fields, self._is_repeat, floor)
+        follower = Follower(
+            vocab, self._position, self._placed.leaves, fields, self._is_repeat, floor
+        )
         follower.must_close, self._number_is_whole = self._number_is_whole, False
         follower.shunned = self._shunned
         if self._position.data and not self._position.in_string:
@@ -213,186 +214,117 @@ class _Writing:
         position.extend(opening)
         spot = self._spot(b" " if opening else b"")
         if spot.slack >= _ROOM_FOR_AN_ITEM:
-            blocked = [*session.copied, *self._said_before(spot.path)]
+            blocked = [*session.copied, *self._placed.said_before(spot.path)]
             part, copy = yield from _write_if_likely(session, spot, blocked, _UNASKED_ABOVE)
-            if part and copy and not copy.is_cut and self._belongs(spot.path, copy.spans):
+            if part and copy and not copy.is_cut and self._placed.may_follow(spot.path, copy.spans):
                 self._take(spot, part, copy)
                 return
         self._close(array)
 
-    def _belongs(self, path: Path, spans: list[Span]) -> bool:
-        """Where each key or item has a list of its own, an unasked thing must follow its last."""
-        depth = max(at for at, step in enumerate(path) if isinstance(step, int))
-        if not self._session.fields.is_one_of_many(path[:depth]):
-            return True
-        own = (leaf for other, leaf in self._leaves.items() if other[:depth] == path[:depth])
-        ends = [leaf.span[1] for leaf in own if leaf.span]
-        return any(0 <= span[0] - end <= len(", and an ") for span in spans for end in ends)
-
     def _try_one_more_number(self, array: Container, opening: bytes) -> Job[None]:
-        """A number that the model did not ask for must have the list's name beside it."""
-        session, path, before = self._session, self._position.path, self._spot()
-        taken = [*self._used_before((*path[:-1], len(array.members))), *session.pieces(path)]
-        labelled = [
-            number.span
-            for number in session.numbers
-            if session.label_odds(path, number.span)
-            and not any(overlap(number.span, span) for span in taken)
-        ]
+        before, path = self._spot(), (*self._position.path[:-1], len(array.members))
+        spans = nested.unasked_numbers(self._session, self._placed, path)
         may_go_on = any(
             before.matcher.allowed_length(opening + bytes([byte])) > len(opening)
             for byte in b"-0123456789"
         )
-        if not (labelled and may_go_on and before.slack >= _ROOM_FOR_AN_ITEM):
+        if not (spans and may_go_on and before.slack >= _ROOM_FOR_AN_ITEM):
             self._position.extend(b"]")
+            return
+        self._position.extend(opening)
+        spot = self._spot(b" " if opening else b"")
+        if part := (yield from nested.number_among(self._session, spot, spans)):
+            self._take(spot, part, None)
         else:
-            self._position.extend(opening)
-            spot = self._spot(b" " if opening else b"")
-            others = [number.span for number in session.numbers if number.span not in labelled]
-            others = [span for span in others if not any(overlap(span, x) for x in labelled)]
-            part = yield from read_number(session, spot, False, [*taken, *others])
-            if part and part.leaves[spot.path].is_read and not part.is_cut:
-                self._take(spot, part, None)
-            else:
-                self._close(array)
+            self._close(array)
 
     def _ground(self, kind: Stop) -> Job[None]:
-        spot = self._spot(b" " if self._position.data.endswith(b" ") else b"")
-        session, containers = self._session, self._position.containers
-        taken = self._spans_of_rivals(spot.path)
-        is_item = bool(containers) and containers[-1].is_array
-        may_be_null = not is_item and spot.allows(NULL)
-        array = self._array_that_could_end()
-        copy = None
-        if kind is Stop.OPTION:
-            self._take(spot, (yield from self._choose(spot)), None)
-            return
+        session, spot = self._session, self._spot(b" " if self._position.data[-1:] == b" " else b"")
+        field, part, copy = session.fields.at(spot.path), None, None
         if kind is Stop.NUMERAL:
-            free = yield from _Writing(session, spot, is_free=True).open_string().run()
-            kind = Stop.NUMBER if free and _NUMERAL.fullmatch(free.value) else Stop.STRING
-            if free and kind is Stop.STRING and not session.fields.at(spot.path).grounds_strings:
-                self._take(spot, free, None)
-                return
-        if kind is Stop.NUMBER:
-            part = yield from self._read_number(spot, may_be_null)
+            part = yield from _Writing(session, spot, is_free=True).open_string().run()
+            kind = Stop.NUMBER if part and _NUMERAL.fullmatch(part.value) else Stop.STRING
+        if kind is Stop.OPTION:
+            part = yield from nested.option(session, self._placed, spot)
+            part = part or (yield from write_stand_in(session, spot, is_lacking=False))
+        elif kind is Stop.NUMBER:
+            part = yield from self._read_number(spot)
         elif kind is Stop.MOMENT:
-            part = yield from self._point(spot, is_item, may_be_null)
-        elif may_be_null or array:
+            part = yield from self._read_moment(spot)
+        elif field.grounds_strings:
+            part, copy = yield from self._copy(spot)
+        if part is None:
+            part, copy = (yield from self._without_a_value(spot, kind, copy)), None
+        if part:
+            self._take(spot, part, copy)
+
+    def _copy(self, spot: Spot) -> Job[tuple[Part | None, Copy | None]]:
+        session, taken = self._session, self._placed.of_rivals(spot.path)
+        array = self._array_that_could_end()
+        if array or self._may_be_null(spot):
             floor = _LISTED_ABOVE if array else ABSENT_BELOW
             part, copy = yield from _write_if_likely(session, spot, taken, floor)
         else:
-            part, copy = yield from write_string(session, spot, taken if is_item else [], None)
+            part, copy = yield from write_string(session, spot, taken * self._is_item, None)
         self._is_cut |= bool(copy and copy.is_cut)
-        if part is None:
-            if array and (not may_be_null or self._is_named_by(spot.path)) and self._close(array):
-                return
-            if spot.allows(NULL):
-                part = null_part(spot.path, copy.trail.first if copy else -math.inf)
-            elif containers and not is_item and not copy and self._may_leave_out(kind, spot):
-                self._close(containers[-1])
-                return
-            else:
-                is_lacking = kind is not Stop.NUMBER and not copy
-                part = yield from write_stand_in(session, spot, is_lacking)
-                part = moments.note_guess(session, spot, part) if kind is Stop.MOMENT else part
-            copy = None
-        self._take(spot, part, copy)
+        return part, copy
 
-    def _may_leave_out(self, kind: Stop, spot: Spot) -> bool:
-        """Closing the object also leaves out the keys that would follow."""
-        inner = self._position.containers[-1]
-        is_free = kind is Stop.NUMBER and not self._session.fields.at(spot.path).grounds_numbers
-        return not is_free and self._may_close(inner, inner.settled)
+    def _read_number(self, spot: Spot) -> Job[Part | None]:
+        field, may_be_null = self._session.fields.at(spot.path), self._may_be_null(spot)
+        part = yield from nested.number(self._session, self._placed, spot, may_be_null)
+        if part and field.is_listed_number and self._array_that_could_end():
+            part = part if part.leaves[spot.path].span else None
+        if part is None and not (may_be_null or field.is_listed_number or field.grounds_numbers):
+            return (yield from write_stand_in(self._session, spot, is_lacking=False))
+        return self._if_it_fits(part)
 
-    def _choose(self, spot: Spot) -> Job[Part]:
-        session, choice = self._session, None
-        if not session.sampling.temperature:
-            choice = yield from choose_option(session, spot, False, self._used_before(spot.path))
-        if choice and not choice.part.is_cut:
-            return choice.part
-        return (yield from write_stand_in(session, spot, is_lacking=False))
-
-    def _read_number(self, spot: Spot, may_be_null: bool) -> Job[Part | None]:
-        """A list holds the numbers that the text gives, each once, unless they are judgements."""
-        session, field = self._session, self._session.fields.at(spot.path)
-        is_copied = field.is_listed_number
-        used = self._used_before(spot.path)
-        blocked = [*used, *session.pieces(spot.path)] if is_copied else []
-        part = yield from read_number(session, spot, may_be_null, blocked)
-        if part is None or part.is_cut:
-            self._is_cut |= part is not None
-            return None if is_copied or may_be_null or part else (yield from self._free(spot))
-        leaf = part.leaves[spot.path]
-        if leaf.span in used and not part.is_refused:
-            leaf.span = self._first_unused(spot.path, [leaf.span, *session.places(part.value)])
-        return None if is_copied and not leaf.span and self._array_that_could_end() else part
-
-    def _free(self, spot: Spot) -> Job[Part | None]:
-        if self._session.fields.at(spot.path).grounds_numbers:
-            return None
-        return (yield from write_stand_in(self._session, spot, is_lacking=False))
-
-    def _point(self, spot: Spot, is_item: bool, may_be_null: bool) -> Job[Part | None]:
-        """Other items may have the same date, but the other fields of one item may not."""
+    def _read_moment(self, spot: Spot) -> Job[Part | None]:
         session, layouts = self._session, self._session.fields.at(spot.path).layouts
-        assert layouts is not None
-        may_be_absent = may_be_null or (is_item and self._array_that_could_end() is not None)
-        pointed = yield from moments.point(session, spot, may_be_absent)
-        taken = [
-            leaf.span
-            for other, leaf in self._leaves.items()
-            if leaf.span and other[:-1] == spot.path[:-1]
-            if (theirs := session.fields.at(other).layouts) and theirs.kind is layouts.kind
-        ]
-        free = next((each for each in pointed if each.span not in taken), None)
-        if chosen := free or (pointed[0] if pointed and not may_be_absent else None):
-            self._is_cut |= chosen.part.is_cut
-            return None if chosen.part.is_cut else moments.accept(session, chosen)
-        if layouts.is_guessed and not pointed:
+        is_spare = self._may_be_null(spot) or bool(self._is_item and self._array_that_could_end())
+        part = yield from nested.moment(session, self._placed, spot, is_spare)
+        if part is None and layouts and layouts.is_guessed:
+            taken = self._placed.of_rivals(spot.path) + self._placed.used_before(spot.path)
             return (yield from _write_if_likely(session, spot, taken, ABSENT_BELOW))[0]
-        return None
+        return self._if_it_fits(part)
+
+    def _if_it_fits(self, part: Part | None) -> Part | None:
+        self._is_cut |= bool(part and part.is_cut)
+        return None if part and part.is_cut else part
+
+    def _without_a_value(self, spot: Spot, kind: Stop, copy: Copy | None) -> Job[Part | None]:
+        """Null or a stand-in; or None, if the array or the object has ended here instead."""
+        containers, array = self._position.containers, self._array_that_could_end()
+        is_name = kind is Stop.STRING and array is not None and self._is_named_by(spot.path)
+        if array and (is_name or not self._may_be_null(spot)) and self._close(array):
+            return None
+        if spot.allows(NULL):
+            return null_part(spot.path, copy.trail.first if copy else -math.inf)
+        if containers and not (self._is_item or copy) and self._close(containers[-1]):
+            return None
+        part = yield from write_stand_in(self._session, spot, kind is not Stop.NUMBER and not copy)
+        return moments.note_guess(self._session, spot, part) if kind is Stop.MOMENT else part
+
+    @property
+    def _is_item(self) -> bool:
+        return bool(self._position.containers) and self._position.containers[-1].is_array
+
+    def _may_be_null(self, spot: Spot) -> bool:
+        return not self._is_item and spot.allows(NULL)
 
     def _take(self, spot: Spot, part: Part, copy: Copy | None) -> None:
         containers = self._position.containers
         if copy:
             leaf = part.leaves[spot.path]
-            leaf.span = self._first_unused(spot.path, copy.spans)
+            leaf.span = self._placed.first_unused(spot.path, copy.spans)
             part.data, self._tail = quoted(self._session.source, leaf.span), copy.tail
         self._is_cut |= part.is_cut
-        self._leaves.update(part.leaves)
+        self._placed.leaves.update(part.leaves)
         self._position.extend(part.data)
         self._number_is_whole = self._position.in_scalar
         if not containers:
             self._position.end_scalar()
         elif containers[-1].is_array and not self._number_is_whole and self._is_repeat():
             self._close(containers[-1], drop_last=True)
-
-    def _spans_of_rivals(self, path: Path) -> list[Span]:
-        """The spans of the other members of the same array or object."""
-        return [
-            leaf.span
-            for other, leaf in self._leaves.items()
-            if leaf.span and leaf.grounded and other[:-1] == path[:-1]
-            if isinstance(path[-1], int) or not self._session.fields.may_share(path, other)
-        ]
-
-    def _first_unused(self, path: Path, spans: list[Span]) -> Span:
-        used = self._used_before(path)
-        return next((s for s in spans if not any(overlap(s, u) for u in used)), spans[0])
-
-    def _used_before(self, path: Path) -> list[Span]:
-        """The spans that other items have in the same field."""
-        return [
-            leaf.span
-            for other, leaf in self._leaves.items()
-            if leaf.span and other != path and column(other) == column(path)
-        ]
-
-    def _said_before(self, path: Path) -> list[Span]:
-        """Every mention of what other items have in the same field."""
-        source = self._session.source
-        texts = {source.text[start:end] for start, end in self._used_before(path)}
-        return [span for text in texts for span in source.find(text)]
 
     def _array_that_could_end(self) -> Container | None:
         """The array whose next item the coming value would begin, if it may end without it."""
@@ -421,8 +353,7 @@ class _Writing:
             return False
         text = bytes(self._position.data[:end]) + (b"]" if container.is_array else b"}")
         depth = len(self._start.path) + self._position.containers.index(container)
-        dropped = self._position.path[: depth + 1]
-        self._leaves = {p: leaf for p, leaf in self._leaves.items() if p[: depth + 1] != dropped}
+        self._placed.drop(self._position.path[: depth + 1])
         self._position, self._tail = Position(self._start.path, text), b""
         return True
 
@@ -435,8 +366,8 @@ class _Writing:
         counts = [len(self._session.places(value)) for value in values if isinstance(value, str)]
         most = min(filter(None, counts), default=1 if counts else _MOST_PLAIN_REPEATS)
         reuses = [
-            any(overlap(leaf.span, span) for span in self._used_before(inner))
-            for inner, leaf in self._leaves.items()
+            any(overlap(leaf.span, span) for span in self._placed.used_before(inner))
+            for inner, leaf in self._placed.leaves.items()
             if leaf.span and leaf.grounded and inner[: len(path)] == path
         ]
         is_blank = isinstance(item, dict) and bool(item) and not values
@@ -448,11 +379,11 @@ class _Writing:
         value, depth = part.value, len(self._start.path)
         for path, _ in leaves(value, self._start.path):
             # The ending that a budget adds is not the model's choice.
-            leaf = part.leaves[path] = self._leaves.setdefault(path, Leaf(-math.inf))
+            leaf = part.leaves[path] = self._placed.leaves.setdefault(path, Leaf(-math.inf))
             if leaf.span is None and (
                 places := self._session.places(value_at(value, path[depth:]))
             ):
-                leaf.span = self._first_unused(path, places)
+                leaf.span = self._placed.first_unused(path, places)
         return part
 
 

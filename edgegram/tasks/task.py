@@ -147,7 +147,10 @@ class Task(ABC):
                 engine = open_engine(self._model, self._settings)
                 for reader in self._all_readers():
                     reader.compiled_for(engine)
-                self._loaded = engine, self._prepare(engine)
+                prefix = self._prepare(engine)
+                for reader in self._all_readers():
+                    reader.fields.load()
+                self._loaded = engine, prefix
             return self._loaded
 
     def _job(self, engine: Engine, text: str | None, sampling: Sampling) -> Job[Result]:

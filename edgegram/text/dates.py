@@ -115,7 +115,10 @@ class Dates:
         spelt.sort(key=re.Match.start)
         self._order = calendar.order or self._order_shown(spelt)
         self._whole = [day for found in spelt if _has_year(found) for day in self._read(found)]
-        self.stated_today = next((day.value for day in self._whole if self._is_today(day)), None)
+        stated = [(span, day.value) for day in self._whole if (span := self._as_today(day))]
+        self.statements = [span for span, _ in stated]
+        """Where the text says what day it is."""
+        self.stated_today = stated[0][1] if stated else None
         if self.stated_today and not self.is_dated:
             self.today, self.is_dated = self.stated_today, True
         yearless = [day for found in spelt if not _has_year(found) for day in self._read(found)]
@@ -230,9 +233,10 @@ class Dates:
         self._is_free[start:end] = bytes(end - start)
         return replace(day, span=(start, end))
 
-    def _is_today(self, day: Day) -> bool:
-        start = self._with_weekday(day).span[0]
-        return bool(_STATES_TODAY.search(self._text, max(0, start - 20), start))
+    def _as_today(self, day: Day) -> Span | None:
+        start, end = self._with_weekday(day).span
+        words = _STATES_TODAY.search(self._text, max(0, start - 20), start)
+        return (words.start(), end) if words else None
 
 
 def _part(found: Found, name: str) -> str:

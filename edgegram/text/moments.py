@@ -12,7 +12,7 @@ from edgegram.text.clocks import Clock, find_clocks
 from edgegram.text.dates import Calendar, Dates, Day, Doubt
 from edgegram.text.durations import Duration, find_durations
 from edgegram.text.gloss import Gloss
-from edgegram.text.source import Span
+from edgegram.text.source import Span, overlap
 
 # What may stand between a date and its time: punctuation, and two short words at most.
 _JOINT = re.compile(r"\W{0,4}(?:[^\W\d]{1,9}\W{0,2}){0,2}")
@@ -41,9 +41,19 @@ class Moments:
     def __init__(self, text: str, calendar: Calendar) -> None:
         self._gloss = Gloss(text)
         self._dates = Dates(self._gloss, calendar)
+        self._found: dict[Kind, list[Moment]] = {}
 
     def of(self, kind: Kind) -> list[Moment]:
         """In the order of the text. Moments that have one span are its readings."""
+        if kind not in self._found:
+            self._found[kind] = self._find(kind)
+        return self._found[kind]
+
+    def says_what_day_it_is(self, moment: Moment) -> bool:
+        """Whether it is a part of a sentence such as "Today is 3 March 2025"."""
+        return any(overlap(moment.span, self._place(span)) for span in self._dates.statements)
+
+    def _find(self, kind: Kind) -> list[Moment]:
         today, place = self._dates.today, self._place
         if kind is Kind.DURATION:
             return [Moment(each, place(each.span)) for each in self._durations]

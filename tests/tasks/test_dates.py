@@ -6,6 +6,7 @@ from datetime import date
 import pytest
 
 from edgegram import Extractor, RecordError, ToolCaller, UsageError
+from tests.tasks import scripted
 
 TEXT = "On 7 March 2024 at 5:30 pm CET, for 1 hour 15 min"
 ZOD_DATE_TIME = r"^\d{4}-\d\d-\d\dT(?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d+)?)?Z$"
@@ -130,3 +131,17 @@ def test_today_reaches_extraction_and_calls(random_engine, options):
 def test_bad_options_are_refused(options):
     with pytest.raises(UsageError):
         Extractor("x date", **options)
+
+
+def test_a_call_counts_from_the_day_in_its_conversation(real_engine):
+    tool = {"name": "f", "parameters": {"properties": {"x": {"type": "string", "format": "date"}}}}
+    caller = ToolCaller([tool], model=real_engine)
+
+    def arguments(request):
+        turns = [("system", "Today is 28 February 2024."), ("user", request)]
+        job = caller.chat_job([{"role": role, "content": text} for role, text in turns])
+        wish = '{"tool": "f", "arguments": {"x": "2023-12-01"}}'
+        return scripted.run(real_engine, job, wish).value["arguments"]
+
+    assert arguments("Book it for next Friday") == {"x": "2024-03-01"}
+    assert arguments("Book it") == {}
