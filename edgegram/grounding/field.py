@@ -143,6 +143,10 @@ class Field:
         is_either = outline.types == {"number", "string"} and is_plain(outline)
         return is_either and has_fractions and self.reads_numbers
 
+    @property
+    def is_named_a_count(self) -> bool:
+        return bool(_COUNTS.search(" ".join(name_words(self.path))))
+
     @cached_property
     def may_be_worked_out(self) -> bool:
         """Whether a number here may be a rating or a count that the text does not state."""

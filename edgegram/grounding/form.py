@@ -162,7 +162,9 @@ class Form:
             return Claim(part, span=leaf.span if is_copied and not part.is_refused else None)
         if leaf.span:
             return self._spans.if_likely(spot, part)
-        if leaf.logprob >= _UNSUPPORTED_FLOOR:
+        # Asked for a number that the text lacks, a model is often sure that it is 1.
+        is_counted = self._session.fields.at(spot.path).is_named_a_count and not self._is_call
+        if leaf.logprob >= _UNSUPPORTED_FLOOR and (is_counted or part.value != 1):
             return Claim(part, log_odds(leaf.logprob + _HALF))
         return Claim(null_part(spot.path, leaf.logprob))
 

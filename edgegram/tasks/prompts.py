@@ -20,6 +20,7 @@ _ASK_FOR_LIST = (
 )
 _ASK_FOR_VALUE = "Answer about the text with JSON that matches the schema."
 _ASK_FOR_MAP = "Extract the facts in the text as one JSON object. Copy values exactly."
+_KEYS_OF_A_MAP = "Each key is a thing that the text mentions."
 _DEEPEST = 4
 _MOST_OPTIONS = 64
 _BOUNDS = {"minimum": "from", "maximum": "to", "format": "format", "pattern": "pattern"}
@@ -77,7 +78,8 @@ def extraction(root: Outline, instruction: str, examples: list[tuple[str, Any]])
         described = "\n".join([*filter(None, [item.description]), title, *field_lines(item)])
     elif (values := root.other_values) is not None:
         ask = _ASK_FOR_MAP
-        described = "\n".join(filter(None, [root.description, *map_lines(values)]))
+        keys = _KEYS_OF_A_MAP if values.parts else ""
+        described = "\n".join(filter(None, [root.description, keys, *map_lines(values)]))
     else:
         ask = _ASK_FOR_VALUE
         described = "Schema: " + spell(with_sorted_options(root.schema))
@@ -97,13 +99,13 @@ def map_lines(values: Outline) -> list[str]:
         filter(None, [values.description, _notes(inner, inner) * inner.has(*_BOUNDS, "enum")])
     )
     return [
-        f"It {_mapping(values)}. {about}".strip(),
+        f"Every value is a {_sort_of(values)}. {about}".strip(),
         *field_lines(inner),
     ]
 
 
-def _mapping(values: Outline) -> str:
-    return f"maps names to a {' or '.join(sorted(values.types)).replace('array', 'list')}"
+def _sort_of(values: Outline) -> str:
+    return " or ".join(sorted(values.types)).replace("array", "list")
 
 
 def field_lines(outline: Outline, ancestors: tuple[int, ...] = ()) -> Iterator[str]:
@@ -128,7 +130,9 @@ def _notes(field: Outline, inner: Outline) -> str:
     elif inner.types == {"number"}:
         notes.append("number")
     elif (values := inner.other_values) is not None:
-        notes.append(f"object that {_mapping(values)}" if values.parts else "object")
+        notes.append(
+            f"object that maps names to a {_sort_of(values)}" if values.parts else "object"
+        )
     for keyword, word in _BOUNDS.items():
         if (bound := inner.first(keyword)) is not None:
             notes.append(f"{word} {bound}")

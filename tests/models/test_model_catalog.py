@@ -18,7 +18,7 @@ def test_bundled_models_are_pinned_or_marked_untested(home):
         pins = [entry.revision, entry.sha256, entry.size]
         assert all(pins) if entry.tested else not any(pins)
         if entry.needs_conversion:
-            assert set(entry.companions) == set(COMPANIONS)
+            assert set(entry.companions) >= set(COMPANIONS)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

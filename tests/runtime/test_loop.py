@@ -185,7 +185,7 @@ def test_generate_keeps_its_model_and_checks_what_was_left_unenforced(tiny_path)
     assert first.stats.load_seconds > second.stats.load_seconds == 0
     assert first.stats.sampled_tokens == second.stats.sampled_tokens == 1
     schema = {"enum": ["ab"], "type": "string", "pattern": r"^(.)\1$"}
-    with pytest.raises(RecordError, match="unenforced"):
+    with pytest.raises(RecordError, match="breaks the schema"):
         generate("Hi", Grammar.from_schema(schema, lenient=True), model=tiny_path)
 
 

@@ -70,6 +70,11 @@ def test_a_rating_or_a_count_stays_free(extract):
     assert extract("x~ float", "1/3", '{"x": 1}').value == {"x": 1}
 
 
+def test_a_1_that_the_text_lacks_is_only_a_count(extract):
+    assert extract("guests int", "a room", '{"guests": 1}').value == {"guests": None}
+    assert extract("guest_count int", "just Al", '{"guest_count": 1}').value == {"guest_count": 1}
+
+
 def test_a_name_gives_the_unit(extract):
     assert extract("minutes int", "for 3 hours", '{"minutes": 3}').value == {"minutes": 180}
     wishes = '{"hours": 3}', '{"minutes": 5}'
