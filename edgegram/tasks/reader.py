@@ -92,10 +92,11 @@ class Reader:
         session = Session(
             engine, prompt, source, self.fields, sampling, self._calendar, blank_prompt, request
         )
-        start = Spot((), lead, self.compiled_for(engine).matcher(), self._slack(session, lead))
+        matcher = self.compiled_for(engine).matcher()
+        start = Spot((), lead, matcher, self._slack(session, lead))
         yield from classify(session)
         # A recurrent model would have to read the whole prompt again for each field.
-        if is_form(self.fields) and engine.model.can_roll_back:
+        if is_form(self.fields) and engine.model.can_roll_back and matcher.allowed_length(b"{"):
             part = yield from Form(session, start).read()
         else:
             part = yield from write_value(session, start)

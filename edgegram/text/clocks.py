@@ -34,7 +34,7 @@ _SPELLINGS = [
         rf"""\b(?P<offset>half|quarter|[1-5]?\d)(?:\ minutes?)?\ (?P<way>past|after|to|before)
         \ {_HOUR}(?![\d:])(?:\ o'clock)?(?<![\d]\ to\ \d)(?<![\d]\ to\ \d\d)""",
         rf"{_START}{_HOUR}(?:[.\ ]{_MINUTE})?\ ?o['\"]?\ ?clock(?:\ (?P<late>[0-5]\d)\b)?",
-        rf"{_START}{_HOUR}(?:[.\ ]?{_MINUTE})?(?={_HALF})",
+        rf"{_START}{_HOUR}(?:[.\ ]?{_MINUTE})?(?:\ hour)?(?={_HALF})",
         rf"{_START}{_HOUR}\ ?h\ ?{_MINUTE}(?!\d|\ ?m(?:in\w*)?\b)",
         rf"{_HOUR}\ ?[時时点시](?:\ ?(?P<minute>[0-5]?\d)\ ?[分분]|\ ?(?P<thirty>[半반]))?",
         r"\b(?:12\ )?(?P<word>noon|midday|midnight)\b",

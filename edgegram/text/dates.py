@@ -1,6 +1,7 @@
 """The days that a text names. Each pattern reads the text's gloss."""
 
 import re
+from bisect import bisect_left, insort
 from calendar import monthrange
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -21,12 +22,14 @@ _YEARS_AHEAD = 15
 _DAYS_AHEAD, _DAYS_BEHIND = 92, 14
 _RANGE_GAP = 12  # characters
 
-_START, _END = r"(?<![a-z\d])(?<!\d[-/.:,])", r"(?!\d|[-/.,]\d)"
+# Not inside a run of digits and marks, unless a year and a dash end the date before.
+_START = r"(?<![a-z\d])(?:(?<!\d[-/.:,])|(?<=[\ /.]\d{4}-))"
+_END = r"(?!\d|[-/.,]\d)"
 _MONTH = rf"(?P<month>{'|'.join([*MONTHS, 'sept', *(name[:3] for name in MONTHS)])})(?![a-z])"
 _NTH = r"(?:st|nd|rd|th|er|\.?[º°])"
 _DAY = rf"(?P<day>\d\d?){_NTH}?"
 _TO = r"\ ?(?:-|to|until|till|through|and)\ ?(?:the\ )?"
-_OF = r"(?:of\ |del?\ )"
+_OF = r"(?:of\ |del?\ |[ie]n\ )"
 _LONG_YEAR = r"(?P<year>(?:1[0-9]|2[01])\d\d)(?!\d|[.,]\d\d\b)"
 _WEEKDAY = "|".join([*WEEKDAYS, "tues", "thurs", "thur", *(name[:3] for name in WEEKDAYS)])
 _COUNT = r"(?P<count>\d{1,4}|an?)\ ?(?P<unit>day|week|fortnight|month|year)s?"
@@ -48,7 +51,7 @@ _SPELLINGS = [
         rf"""{_START}(?:(?P<other>\d\d?){_NTH}?\.?{_TO})?{_DAY}[-/.\ ]{{0,2}}(?:day\ )?{_OF}?
         {_MONTH}[-/.,\ ]{{0,3}}{_OF}?{_LONG_YEAR}""",
         rf"""{_START}{_MONTH}[-/.\ ]{{0,2}}(?:the\ )?{_DAY}(?:{_TO}(?P<other>\d\d?){_NTH}?)?
-        [-/,\ ]{{1,2}}{_LONG_YEAR}""",
+        [-/,\ ]{{1,2}}{_OF}?{_LONG_YEAR}""",
         rf"""{_START}{_DAY}(?:(?P<mark>[-/])|\.?\ )?{_MONTH}(?:(?P=mark)|\ ?'|\ (?=\d\d(?!\ ?\w)))?
         (?P<year>\d\d)(?![a-z\d]|[:.]\d)""",
         rf"{_START}{_LONG_YEAR}[-/.\ ]{{1,2}}{_MONTH}[-/.\ ]{_DAY}(?![\d:])",
@@ -122,12 +125,11 @@ class Dates:
         if self.stated_today and not self.is_dated:
             self.today, self.is_dated = self.stated_today, True
         yearless = [day for found in spelt if not _has_year(found) for day in self._read(found)]
-        self.days = [self._with_weekday(day) for day in (*self._whole, *yearless)]
+        self.days = sorted(map(self._with_weekday, (*self._whole, *yearless)), key=_start)
         phrases = [found for pattern in _PHRASES for found in self._claim(pattern, bool)]
         for found in sorted(phrases, key=re.Match.start):
             with suppress(ValueError, OverflowError):
-                self.days.append(self._with_weekday(self._read_phrase(found)))
-        self.days.sort(key=lambda day: day.span)
+                insort(self.days, self._read_phrase(found), key=_start)
 
     def _claim(self, pattern: re.Pattern[str], is_sound: Callable[[Found], bool]) -> list[Found]:
         claimed, position = [], 0
@@ -184,7 +186,8 @@ class Dates:
             years = range(year - 1, year + 2)
             return [date(y, month, number) for y in years if number <= monthrange(y, month)[1]]
 
-        today, whole = self.today, self._whole
+        today, index = self.today, bisect_left(self._whole, found.start(), key=_start)
+        whole = self._whole[max(0, index - 1) : index + 1]
         ends = [day.value for day in whole if 0 <= day.span[0] - found.end() <= _RANGE_GAP]
         if ends or "stamp" in found.re.groupindex:
             # A range starts before it ends. A log is not ahead of us, but its zone may be.
@@ -215,8 +218,8 @@ class Dates:
             value = _moved(today, step, "month").replace(day=int(found["day"]))
         else:
             # "The 14th" is the first such day from the last date named, or else from today.
-            earlier = [day for day in self.days if day.span[1] <= found.start()]
-            since = max(earlier, key=lambda day: day.span).value if earlier else today
+            index = bisect_left(self.days, found.start(), key=_start)
+            since = self.days[index - 1].value if index else today
             number = int(found["day"])
             value = _moved(since, number < since.day, "month").replace(day=number)
         return Day(value, found.span(), doubt, is_relative=True)
@@ -224,11 +227,9 @@ class Dates:
     def _with_weekday(self, day: Day) -> Day:
         """A weekday beside a date is a part of it, and no date of its own."""
         start, end = day.span
-        if not day.is_relative and (
-            before := _WEEKDAY_BEFORE.search(self._text, max(0, start - 16), start)
-        ):
+        if before := _WEEKDAY_BEFORE.search(self._text, max(0, start - 16), start):
             start = before.start()
-        elif not day.is_relative and (after := _WEEKDAY_AFTER.match(self._text, end)):
+        elif after := _WEEKDAY_AFTER.match(self._text, end):
             end = after.end()
         self._is_free[start:end] = bytes(end - start)
         return replace(day, span=(start, end))
@@ -237,6 +238,10 @@ class Dates:
         start, end = self._with_weekday(day).span
         words = _STATES_TODAY.search(self._text, max(0, start - 20), start)
         return (words.start(), end) if words else None
+
+
+def _start(day: Day) -> int:
+    return day.span[0]
 
 
 def _part(found: Found, name: str) -> str:

@@ -32,7 +32,7 @@ _EXTRAS = {
         0.5 hour: eine halbe stunde; 1.5: anderthalb, eineinhalb; 1: eine; and: und""",
     "fr": """next: prochain; last: dernier; at: à; to: au; in the morning: du matin; noon: midi;
         in the evening: du soir, de l'après-midi; 0.5 hour: une demi-heure; and: et""",
-    "es": """next: próximo, que viene; last: pasado; at: a las, a la; to: al, hasta; and: y;
+    "es": """next: próximo, que viene; last: pasado; at: a las, a la; to: a, al, hasta; and: y;
         in the morning: de la mañana, por la mañana; noon: mediodía; 0.5 hour: media hora;
         in the evening: de la tarde, de la noche, por la tarde; in 2 day: pasado mañana""",
     "it": """next: prossimo; last: scorso; at: alle, alle ore, dalle; to: al; and: e;

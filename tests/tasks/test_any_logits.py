@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import jsonschema
 import pytest
@@ -38,6 +39,7 @@ SCHEMAS = [
         "items": False,
     },
     {"type": "integer", "minimum": 3, "x-grounded": True},
+    parse_shorthand("ns float[], days date[], at datetime, rows {n! float, k! a|b, d! date}[]"),
 ]
 WORDS = [
     "Ada",
@@ -48,6 +50,7 @@ WORDS = [
     "12",
     "-3.5",
     "ten",
+    "4 May 2021",
     ",",
     "\n",
     "  ",
@@ -64,14 +67,14 @@ def texts(seed, count=4):
 
 def check(schema, text, result):
     if result.error:
-        assert "no span of the text" in result.error.message
+        assert re.match("no span of the text|the text gives", result.error.message)
         return
     jsonschema.validate(result.value, schema)
     values = {pointer(path): value for path, value in leaves(result.value)}
     assert values.keys() == result.fields.keys()
     for where, evidence in result.fields.items():
         assert 0 <= evidence.confidence <= 1
-        if evidence.grounded and isinstance(values[where], str):
+        if evidence.grounded and isinstance(values[where], str) and "2021-" not in values[where]:
             assert " ".join(text[slice(*evidence.span)].split()) == values[where]
     json.dumps(result.details(), allow_nan=False)
 
@@ -110,6 +113,11 @@ def test_calls_are_valid(random_engine, parallel):
     for result in caller.map(texts(0)):
         for call in result.split():
             jsonschema.validate(call.value["arguments"], tools[call.value["name"]])
+
+
+def test_an_object_that_can_only_be_null(random_engine):
+    schema = {"type": ["object", "null"], "properties": {"a": False}, "required": ["a"]}
+    assert Extractor(schema, model=random_engine).extract("x").value is None
 
 
 def test_a_model_that_cannot_rewind_writes_whole_objects(tmp_path):
