@@ -148,8 +148,8 @@ class Follower(Guide):
             return Stop.NUMERAL
         if field.grounds_strings:
             return Stop.STRING
-        is_member = field.path and isinstance(field.path[-1], str)
-        return Stop.OPTION if is_member and field.has_worded_options else None
+        is_item = field.path and isinstance(field.path[-1], int)
+        return Stop.OPTION if field.has_worded_options and not is_item else None
 
 
 def _is_looping(text: bytearray) -> bool:

@@ -24,25 +24,22 @@ _HOUR, _MINUTE = r"(?P<hour>[012]?\d)", r"(?P<minute>[0-5]\d)"
 _NO_UNIT = r"""(?![\d%$€£]|[.,:/]\d|\ ?(?:%|[a-z](?<!\ a)(?<!\ i)\b)
     |\ (?!(?:on|in|to|and|or|for|with|at|i|the|next|this|today|tomorrow|tonight|sharp|please
     |until|am|el|le|il|op|den|[a-z]+day)\b)[a-z])"""
-# Where two overlap, the earlier one here stands.
-_SPELLINGS = [
-    re.compile(rf"(?:{pattern})(?P<half>{_HALF})?", re.VERBOSE)
-    for pattern in (
-        r"(?<=\#t)(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)(?!\d)",
-        rf"""{_START}{_HOUR}:{_MINUTE}(?::(?P<second>[0-5]\d)(?:[.,](?P<fraction>\d{{1,9}}))?)?
+# Where two overlap, the earlier one here stands. They compile on first use, to spare start-up.
+_SPELLINGS = (
+    r"(?<=\#t)(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)(?!\d)",
+    rf"""{_START}{_HOUR}:{_MINUTE}(?::(?P<second>[0-5]\d)(?:[.,](?P<fraction>\d{{1,9}}))?)?
         (?!\d|:[\da-f])(?:\ o'clock)?""",
-        rf"""\b(?P<offset>half|quarter|[1-5]?\d)(?:\ minutes?)?\ (?P<way>past|after|to|before)
+    rf"""\b(?P<offset>half|quarter|[1-5]?\d)(?:\ minutes?)?\ (?P<way>past|after|to|before)
         \ {_HOUR}(?![\d:])(?:\ o'clock)?(?<![\d]\ to\ \d)(?<![\d]\ to\ \d\d)""",
-        rf"{_START}{_HOUR}(?:[.\ ]{_MINUTE})?\ ?o['\"]?\ ?clock(?:\ (?P<late>[0-5]\d)\b)?",
-        rf"{_START}{_HOUR}(?:[.\ ]?{_MINUTE})?(?:\ hour)?(?={_HALF})",
-        rf"{_START}{_HOUR}\ ?h\ ?{_MINUTE}(?!\d|\ ?m(?:in\w*)?\b)",
-        rf"{_HOUR}\ ?[時时点시](?:\ ?(?P<minute>[0-5]?\d)\ ?[分분]|\ ?(?P<thirty>[半반]))?",
-        r"\b(?:12\ )?(?P<word>noon|midday|midnight)\b",
-        rf"(?<=\bat\ ){_HOUR}(?:[.\ ]{_MINUTE})?(?:\ ?(?:h|hour)\b|{_NO_UNIT})",
-    )
-]
+    rf"{_START}{_HOUR}(?:[.\ ]{_MINUTE})?\ ?o['\"]?\ ?clock(?:\ (?P<late>[0-5]\d)\b)?",
+    rf"{_START}{_HOUR}(?:[.\ ]?{_MINUTE})?(?:\ hour)?(?={_HALF})",
+    rf"{_START}{_HOUR}\ ?h\ ?{_MINUTE}(?!\d|\ ?m(?:in\w*)?\b)",
+    rf"{_HOUR}\ ?[時时点시](?:\ ?(?P<minute>[0-5]?\d)\ ?[分분]|\ ?(?P<thirty>[半반]))?",
+    r"\b(?:12\ )?(?P<word>noon|midday|midnight)\b",
+    rf"(?<=\bat\ ){_HOUR}(?:[.\ ]{_MINUTE})?(?:\ ?(?:h|hour)\b|{_NO_UNIT})",
+)
 # In English, "14h" is a length of time.
-_FOREIGN = re.compile(rf"{_START}{_HOUR}\ ?h\b(?P<half>{_HALF})?", re.VERBOSE)
+_FOREIGN = rf"{_START}{_HOUR}\ ?h\b"
 _RANGE_START = re.compile(rf"{_START}{_HOUR}(?:[:.]{_MINUTE})?(?= ?(?:-|to|until|till|and) ?$)")
 _PART_BEFORE = re.compile(rf"({_PART})\b,? *(?:(?:at|around|about|by|from) )?$")
 _PART_AFTER = re.compile(rf"(?: on)? [# ]*({_PART})\b")
@@ -66,7 +63,7 @@ def find_clocks(text: str, language: str | None) -> list[Clock]:
     is_free = bytearray(b"\1" * len(text))
     clocks: dict[Span, list[Clock]] = {}
     for pattern in _SPELLINGS if is_english else [*_SPELLINGS, _FOREIGN]:
-        for found in pattern.finditer(text):
+        for found in re.finditer(rf"(?:{pattern})(?P<half>{_HALF})?", text, re.VERBOSE):
             if all(is_free[found.start() : found.end()]):
                 with suppress(ValueError):
                     readings = list(_read(found, is_english))

@@ -38,50 +38,44 @@ _DAYS_FROM_TODAY = {
     **{"tomorrow": 1, "yesterday": -1, "today": 0, "tonight": 0},
     **{f"this {part}": 0 for part in ("morning", "afternoon", "evening")},
 }
-# Where two overlap, the earlier one here stands.
-_SPELLINGS = [
-    re.compile(pattern, re.VERBOSE)
-    for pattern in (
-        rf"(?<![\d.])(?P<year>\d{{4}})(?P<mark>[-/.]|\.\ )(?P<month>\d\d?)(?P=mark){_DAY}(?!\d)",
-        r"(?:(?P<year>\d{4})\ ?[年년]\ ?)?(?P<month>\d\d?)\ ?[月월]\ ?(?P<day>\d\d?)\ ?[日号일]?",
-        rf"""{_START}(?P<first>\d\d?)(?P<mark>[-/.]|\.\ )(?P<second>\d\d?)(?P=mark)
+# Where two overlap, the earlier one here stands. They compile on first use, to spare start-up.
+_SPELLINGS = (
+    rf"(?<![\d.])(?P<year>\d{{4}})(?P<mark>[-/.]|\.\ )(?P<month>\d\d?)(?P=mark){_DAY}(?!\d)",
+    r"(?:(?P<year>\d{4})\ ?[年년]\ ?)?(?P<month>\d\d?)\ ?[月월]\ ?(?P<day>\d\d?)\ ?[日号일]?",
+    rf"""{_START}(?P<first>\d\d?)(?P<mark>[-/.]|\.\ )(?P<second>\d\d?)(?P=mark)
         (?P<third>\d{{4}}|\d\d)(?!\d|(?P=mark)\d)""",
-        rf"{_START}{_MONTH}\ (?P<day>\d\d?)(?=\ \d\d:\d\d:\d\d(?:\ \w{{3,4}})?\ {_LONG_YEAR})",
-        rf"{_START}(?P<stamp>){_MONTH}\ (?P<day>\d\d?)(?=\ \d\d:\d\d:\d\d)",
-        rf"""{_START}(?:(?P<other>\d\d?){_NTH}?\.?{_TO})?{_DAY}[-/.\ ]{{0,2}}(?:day\ )?{_OF}?
+    rf"{_START}{_MONTH}\ (?P<day>\d\d?)(?=\ \d\d:\d\d:\d\d(?:\ \w{{3,4}})?\ {_LONG_YEAR})",
+    rf"{_START}(?P<stamp>){_MONTH}\ (?P<day>\d\d?)(?=\ \d\d:\d\d:\d\d)",
+    rf"""{_START}(?:(?P<other>\d\d?){_NTH}?\.?{_TO})?{_DAY}[-/.\ ]{{0,2}}(?:day\ )?{_OF}?
         {_MONTH}[-/.,\ ]{{0,3}}{_OF}?{_LONG_YEAR}""",
-        rf"""{_START}{_MONTH}[-/.\ ]{{0,2}}(?:the\ )?{_DAY}(?:{_TO}(?P<other>\d\d?){_NTH}?)?
+    rf"""{_START}{_MONTH}[-/.\ ]{{0,2}}(?:the\ )?{_DAY}(?:{_TO}(?P<other>\d\d?){_NTH}?)?
         [-/,\ ]{{1,2}}{_OF}?{_LONG_YEAR}""",
-        rf"""{_START}{_DAY}(?:(?P<mark>[-/])|\.?\ )?{_MONTH}(?:(?P=mark)|\ ?'|\ (?=\d\d(?!\ ?\w)))?
+    rf"""{_START}{_DAY}(?:(?P<mark>[-/])|\.?\ )?{_MONTH}(?:(?P=mark)|\ ?'|\ (?=\d\d(?!\ ?\w)))?
         (?P<year>\d\d)(?![a-z\d]|[:.]\d)""",
-        rf"{_START}{_LONG_YEAR}[-/.\ ]{{1,2}}{_MONTH}[-/.\ ]{_DAY}(?![\d:])",
-        rf"""{_START}(?:(?P<other>\d\d?){_NTH}?\.?{_TO})?{_DAY}[-/.\ ]{{0,2}}{_OF}?{_MONTH}
+    rf"{_START}{_LONG_YEAR}[-/.\ ]{{1,2}}{_MONTH}[-/.\ ]{_DAY}(?![\d:])",
+    rf"""{_START}(?:(?P<other>\d\d?){_NTH}?\.?{_TO})?{_DAY}[-/.\ ]{{0,2}}{_OF}?{_MONTH}
         (?!(?<=\d\ may)\ (?:be|have|not)\b|\ \d\d?{_NTH})""",
-        rf"""{_START}{_MONTH}\.?\ ?(?:the\ )?{_DAY}(?![\d:])
+    rf"""{_START}{_MONTH}\.?\ ?(?:the\ )?{_DAY}(?![\d:])
         (?:{_TO}(?P<other>\d\d?){_NTH}?(?![\d:]|\ ?[ap]m|\ (?:people|guests)))?""",
-        rf"{_START}(?<!\b\d\d\ ){_MONTH}\.?,?\ {_OF}?{_LONG_YEAR}",
-        r"(?<![\d.])(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?=\ (?:at|to)\b|,)",
-        rf"""(?:(?<=\bon\ )|(?<=\bby\ )|(?<=\bdue\ )|(?<=\buntil\ )|(?<=\b[le][el]\ )|(?<=date:\ ))
+    rf"{_START}(?<!\b\d\d\ ){_MONTH}\.?,?\ {_OF}?{_LONG_YEAR}",
+    r"(?<![\d.])(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?=\ (?:at|to)\b|,)",
+    rf"""(?:(?<=\bon\ )|(?<=\bby\ )|(?<=\bdue\ )|(?<=\buntil\ )|(?<=\b[le][el]\ )|(?<=date:\ ))
         (?P<first>\d\d?)(?P<mark>/)(?P<second>\d\d?){_END}""",
-        r"(?<![\w-])(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)(?=t\d{4}|(?![\w-]))",
-    )
-]
-_PHRASES = [
-    re.compile(pattern, re.VERBOSE)
-    for pattern in (
-        r"\b(?:the\ )?(?P<day>\d\d?)[a-z]{2}\ (?:of\ )?(?P<step>this|next|last|the)\ month",
-        rf"""\b(?:(?P<step>next|this|last|coming)\ (?P<week>week,?\ (?:on\ )?)?)?
+    r"(?<![\w-])(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)(?=t\d{4}|(?![\w-]))",
+)
+_PHRASES = (
+    r"\b(?:the\ )?(?P<day>\d\d?)[a-z]{2}\ (?:of\ )?(?P<step>this|next|last|the)\ month",
+    rf"""\b(?:(?P<step>next|this|last|coming)\ (?P<week>week,?\ (?:on\ )?)?)?
         (?P<weekday>{"|".join(WEEKDAYS)}|(?(step)(?:{_WEEKDAY})|(?!)))\b
         (?:\ (?:of\ )?(?P<after>next|this|last)(?P<its_week>\ week)?
         (?(its_week)|(?!\ \w{{3}})))?""",
-        rf"\b{_COUNT}\ +(?P<way>ago|later|from\ (?:now|today))\b",
-        rf"\b(?P<way>in|within|ago)\ {_COUNT}\b",
-        rf"\b(?:the\ )?(?P<word>{'|'.join(map(re.escape, _DAYS_FROM_TODAY))})\b",
-        r"\b(?P<step>next|last)\ (?P<unit>week|month)\b",
-        r"""\b(?:the\ |(?<=\bon\ ))(?P<day>\d\d?)(?:st|nd|rd|th)\b
+    rf"\b{_COUNT}\ +(?P<way>ago|later|from\ (?:now|today))\b",
+    rf"\b(?P<way>in|within|ago)\ {_COUNT}\b",
+    rf"\b(?:the\ )?(?P<word>{'|'.join(map(re.escape, _DAYS_FROM_TODAY))})\b",
+    r"\b(?P<step>next|last)\ (?P<unit>week|month)\b",
+    r"""\b(?:the\ |(?<=\bon\ ))(?P<day>\d\d?)(?:st|nd|rd|th)\b
         (?![-\ ](?!(?:at|and|or|to|for|from|in|until|till|please|with|around|i|if)\b)[a-z])""",
-    )
-]
+)
 _WEEKDAY_BEFORE = re.compile(rf"\b(?:{_WEEKDAY})\.?,? (?:the |den |le |el )?$")
 _WEEKDAY_AFTER = re.compile(rf",? *\(?(?:{'|'.join(WEEKDAYS)})\b\)?(?![ ,]+(?:the )?\d+[a-z ])")
 _STATES_TODAY = re.compile(r"\b(?:today|today's date|current date)(?: is|:|,)? $")
@@ -131,8 +125,8 @@ class Dates:
             with suppress(ValueError, OverflowError):
                 insort(self.days, self._read_phrase(found), key=_start)
 
-    def _claim(self, pattern: re.Pattern[str], is_sound: Callable[[Found], bool]) -> list[Found]:
-        claimed, position = [], 0
+    def _claim(self, source: str, is_sound: Callable[[Found], bool]) -> list[Found]:
+        pattern, claimed, position = re.compile(source, re.VERBOSE), [], 0
         while found := pattern.search(self._text, position):
             position = found.start() + 1
             if all(self._is_free[found.start() : found.end()]) and is_sound(found):

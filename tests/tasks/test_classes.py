@@ -46,6 +46,12 @@ def test_the_default_model_classifies(default_engine):
     assert [result.value["topic"] for result in extractor.map(TOPICS.values())] == list(TOPICS)
 
 
+def test_a_class_may_be_the_whole_value_or_lie_deeper(extract):
+    assert extract({"enum": ["cold", "warm"]}, "x", "label: warm").value == "warm"
+    value = extract("day! {feel! cold|warm}", "x", "day feel: warm").value
+    assert value == {"day": {"feel": "warm"}}
+
+
 def test_descriptions_reach_the_model(default_engine):
     results = Extractor(DESCRIBED, model=default_engine).map(
         ["Are you open on Sunday?", "Please refund my order."]
