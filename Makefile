@@ -96,6 +96,6 @@ accuracy-quick: install ## The same on fewer rows and with no peer, for daily us
 	@echo "About 10 minutes on two recent cores." >&2
 	$(BIN)/python -m bench.accuracy --quick $(ARGS)
 
-validity: bench-tools ## Check every weather output of three models with jsonschema
-	@echo "About 8 minutes on two cores, after the models are pulled." >&2
+validity: bench-tools ## Check every weather output with jsonschema
+	@echo "About 5 minutes on two cores." >&2
 	$(BIN)/python -m bench.accuracy.validity $(ARGS)

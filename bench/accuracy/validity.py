@@ -11,14 +11,15 @@ import jsonschema
 
 from bench.common import REPORTS, load_task, notice, table, write_section
 from edgegram import Extractor, Sampling
+from edgegram.models import DEFAULT_MODEL
 
 SAMPLINGS = {"greedy": Sampling(), "wild": Sampling(temperature=2.0, max_tokens=80, seed=0)}
-ROWS = {"granite-4.0-350m": 200, "smollm2-135m": 200, "smollm2-360m": 200, "smollm2-1.7b": 20}
+ROWS = 200
 
 
-def check(part: str) -> bool:
+def check(part: str, models: list[str], count: int) -> bool:
     rows, is_sound = [], True
-    for model, count in ROWS.items():
+    for model in models:
         task = load_task("weather", count)
         validator = jsonschema.Draft202012Validator(task.schema)
         with Extractor(task.schema, model=model, sampling=SAMPLINGS[part]) as extractor:
@@ -36,10 +37,13 @@ def check(part: str) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="greedy or wild; by default both")
-    parts = parser.parse_args().parts or list(SAMPLINGS)
+    parser.add_argument("--models", nargs="+", default=[DEFAULT_MODEL], help="names or GGUF files")
+    parser.add_argument("--rows", type=int, default=ROWS)
+    options = parser.parse_args()
+    parts = options.parts or list(SAMPLINGS)
     if unknown := set(parts) - SAMPLINGS.keys():
         parser.error(f"no part is named {unknown.pop()!r}")
-    return 1 if [part for part in parts if not check(part)] else 0
+    return 1 if [part for part in parts if not check(part, options.models, options.rows)] else 0
 
 
 if __name__ == "__main__":
