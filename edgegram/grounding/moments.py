@@ -45,7 +45,9 @@ def point(session: Session, spot: Spot, may_be_absent: bool) -> Job[list[Pointed
     text, order = session.source.text, session.calendar.order
     written = [text[slice(*moment.span)] for moment in moments]
     spellings = [layouts.spellings(moment.value, order) for moment in moments]
-    if layouts.is_guessed and layouts.kind is Kind.DATE:
+    # What the schema takes as it stands needs no reading, which could round it or turn it round.
+    has_format = session.fields.at(spot.path).outline.has("format")
+    if has_format or (layouts.is_guessed and layouts.kind is Kind.DATE):
         spellings = [[own, *others] for own, others in zip(written, spellings, strict=True)]
     values = [next((x for x in each if spot.allows(_quoted(x))), None) for each in spellings]
     # A model cannot count days, so the date that it would write for "next Friday" says nothing.

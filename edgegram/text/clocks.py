@@ -26,16 +26,25 @@ _NO_UNIT = r"""(?![\d%$€£]|[.,:/]\d|\ ?(?:%|[a-z](?<!\ a)(?<!\ i)\b)
     |until|am|el|le|il|op|den|[a-z]+day)\b)[a-z])"""
 # Where two overlap, the earlier one here stands. They compile on first use, to spare start-up.
 _SPELLINGS = (
+    # T100122, after a date
     r"(?<=\#t)(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)(?!\d)",
+    # 10:01, 10:01:22.5
     rf"""{_START}{_HOUR}:{_MINUTE}(?::(?P<second>[0-5]\d)(?:[.,](?P<fraction>\d{{1,9}}))?)?
         (?!\d|:[\da-f])(?:\ o'clock)?""",
+    # half past 2, 10 minutes to 3
     rf"""\b(?P<offset>half|quarter|[1-5]?\d)(?:\ minutes?)?\ (?P<way>past|after|to|before)
         \ {_HOUR}(?![\d:])(?:\ o'clock)?(?<![\d]\ to\ \d)(?<![\d]\ to\ \d\d)""",
+    # 2 o'clock
     rf"{_START}{_HOUR}(?:[.\ ]{_MINUTE})?\ ?o['\"]?\ ?clock(?:\ (?P<late>[0-5]\d)\b)?",
+    # 2 pm, 2.30 in the afternoon
     rf"{_START}{_HOUR}(?:[.\ ]?{_MINUTE})?(?:\ hour)?(?={_HALF})",
+    # 14h30
     rf"{_START}{_HOUR}\ ?h\ ?{_MINUTE}(?!\d|\ ?m(?:in\w*)?\b)",
+    # 3時30分
     rf"{_HOUR}\ ?[時时点시](?:\ ?(?P<minute>[0-5]?\d)\ ?[分분]|\ ?(?P<thirty>[半반]))?",
+    # noon
     r"\b(?:12\ )?(?P<word>noon|midday|midnight)\b",
+    # at 7, but not at 7 dollars
     rf"(?<=\bat\ ){_HOUR}(?:[.\ ]{_MINUTE})?(?:\ ?(?:h|hour)\b|{_NO_UNIT})",
 )
 # In English, "14h" is a length of time.

@@ -40,39 +40,61 @@ _DAYS_FROM_TODAY = {
 }
 # Where two overlap, the earlier one here stands. They compile on first use, to spare start-up.
 _SPELLINGS = (
+    # 2025-03-14
     rf"(?<![\d.])(?P<year>\d{{4}})(?P<mark>[-/.]|\.\ )(?P<month>\d\d?)(?P=mark){_DAY}(?!\d)",
+    # 2025年3月14日
     r"(?:(?P<year>\d{4})\ ?[年년]\ ?)?(?P<month>\d\d?)\ ?[月월]\ ?(?P<day>\d\d?)\ ?[日号일]?",
+    # 14/03/25, 03/14/2025
     rf"""{_START}(?P<first>\d\d?)(?P<mark>[-/.]|\.\ )(?P<second>\d\d?)(?P=mark)
         (?P<third>\d{{4}}|\d\d)(?!\d|(?P=mark)\d)""",
+    # Mar 14 10:01:22 2025
     rf"{_START}{_MONTH}\ (?P<day>\d\d?)(?=\ \d\d:\d\d:\d\d(?:\ \w{{3,4}})?\ {_LONG_YEAR})",
+    # Mar 14 10:01:22
     rf"{_START}(?P<stamp>){_MONTH}\ (?P<day>\d\d?)(?=\ \d\d:\d\d:\d\d)",
+    # 14 March 2025, 12 to 14 March 2025
     rf"""{_START}(?:(?P<other>\d\d?){_NTH}?\.?{_TO})?{_DAY}[-/.\ ]{{0,2}}(?:day\ )?{_OF}?
         {_MONTH}[-/.,\ ]{{0,3}}{_OF}?{_LONG_YEAR}""",
+    # March 14, 2025; March 12-14, 2025
     rf"""{_START}{_MONTH}[-/.\ ]{{0,2}}(?:the\ )?{_DAY}(?:{_TO}(?P<other>\d\d?){_NTH}?)?
         [-/,\ ]{{1,2}}{_OF}?{_LONG_YEAR}""",
+    # 14-Mar-25
     rf"""{_START}{_DAY}(?:(?P<mark>[-/])|\.?\ )?{_MONTH}(?:(?P=mark)|\ ?'|\ (?=\d\d(?!\ ?\w)))?
         (?P<year>\d\d)(?![a-z\d]|[:.]\d)""",
+    # 2025 March 14
     rf"{_START}{_LONG_YEAR}[-/.\ ]{{1,2}}{_MONTH}[-/.\ ]{_DAY}(?![\d:])",
+    # 14 March
     rf"""{_START}(?:(?P<other>\d\d?){_NTH}?\.?{_TO})?{_DAY}[-/.\ ]{{0,2}}{_OF}?{_MONTH}
         (?!(?<=\d\ may)\ (?:be|have|not)\b|\ \d\d?{_NTH})""",
+    # March 14
     rf"""{_START}{_MONTH}\.?\ ?(?:the\ )?{_DAY}(?![\d:])
         (?:{_TO}(?P<other>\d\d?){_NTH}?(?![\d:]|\ ?[ap]m|\ (?:people|guests)))?""",
+    # March 2025
     rf"{_START}(?<!\b\d\d\ ){_MONTH}\.?,?\ {_OF}?{_LONG_YEAR}",
+    # 14.3. at 9
     r"(?<![\d.])(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?=\ (?:at|to)\b|,)",
+    # due 3/14
     rf"""(?:(?<=\bon\ )|(?<=\bby\ )|(?<=\bdue\ )|(?<=\buntil\ )|(?<=\b[le][el]\ )|(?<=date:\ ))
         (?P<first>\d\d?)(?P<mark>/)(?P<second>\d\d?){_END}""",
+    # 20250314
     r"(?<![\w-])(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)(?=t\d{4}|(?![\w-]))",
 )
 _PHRASES = (
+    # the 14th of next month
     r"\b(?:the\ )?(?P<day>\d\d?)[a-z]{2}\ (?:of\ )?(?P<step>this|next|last|the)\ month",
+    # next Friday, Friday next week
     rf"""\b(?:(?P<step>next|this|last|coming)\ (?P<week>week,?\ (?:on\ )?)?)?
         (?P<weekday>{"|".join(WEEKDAYS)}|(?(step)(?:{_WEEKDAY})|(?!)))\b
         (?:\ (?:of\ )?(?P<after>next|this|last)(?P<its_week>\ week)?
         (?(its_week)|(?!\ \w{{3}})))?""",
+    # 3 days ago
     rf"\b{_COUNT}\ +(?P<way>ago|later|from\ (?:now|today))\b",
+    # in 3 days
     rf"\b(?P<way>in|within|ago)\ {_COUNT}\b",
+    # tomorrow
     rf"\b(?:the\ )?(?P<word>{'|'.join(map(re.escape, _DAYS_FROM_TODAY))})\b",
+    # next week
     r"\b(?P<step>next|last)\ (?P<unit>week|month)\b",
+    # the 14th, but not the 14th floor
     r"""\b(?:the\ |(?<=\bon\ ))(?P<day>\d\d?)(?:st|nd|rd|th)\b
         (?![-\ ](?!(?:at|and|or|to|for|from|in|until|till|please|with|around|i|if)\b)[a-z])""",
 )

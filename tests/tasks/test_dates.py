@@ -46,6 +46,13 @@ def test_a_wider_pattern_spells_no_date(pattern):
     assert Extractor(one(pattern=pattern))._reader.fields.at(("x",)).layouts is None
 
 
+def test_a_stamp_that_is_already_valid_keeps_every_digit(random_engine):
+    stamp = "2024-03-07T10:00:01.123456789+00:00"
+    assert Extractor("x! datetime", model=random_engine).extract(f"{stamp} ok").value == {
+        "x": stamp
+    }
+
+
 def test_a_code_may_have_the_pattern_of_a_date(extract):
     schema = one(pattern=r"^\d{4}-\d{2}-\d{2}$")
     assert extract(schema, "part 4471-88-90", '{"x": "4471-88-90"}').value == {"x": "4471-88-90"}
