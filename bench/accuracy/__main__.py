@@ -45,14 +45,15 @@ def run(model: Path, name: str, with_examples: bool, rows: int, peer_rows: int) 
         peers = peer_predictions(model, held_out(name, with_examples, min(rows, peer_rows)))
         shared = expected[: len(peers)]
         against_peer = scores.field_f1(shared, ours[: len(peers)]), scores.field_f1(shared, peers)
-    calls = list(zip(expected, ours, strict=True)) if isinstance(task.schema, list) else []
+    pairs = zip(expected, ours, strict=True)
+    is_call = isinstance(task.schema, list)
     return Run(
         len(expected),
         scores.field_f1(expected, ours),
         scores.exact(expected, ours),
         against_peer,
         scores.confidences(expected, details),
-        [one["name"] == (other or {}).get("name") for one, other in calls],
+        [one["name"] == (other or {}).get("name") for one, other in pairs if is_call],
     )
 
 
