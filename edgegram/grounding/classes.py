@@ -42,10 +42,11 @@ def classify(session: Session) -> Job[None]:
     fields = [field for field in session.fields.classes if _is_in_question(session, field)]
     if not fields or session.sampling.temperature:
         return
-    tokenizer, opening = session.engine.tokenizer, _opening(session)
+    all_labels = {field: _labels(session, field) for field in session.fields.classes}
+    tokenizer, opening = session.engine.tokenizer, _opening(session, all_labels)
     prefix, text = tokenizer.plain(opening)[:-1], _one_line(session.subject)
     for field in fields:
-        labels = _labels(session, field)
+        labels = all_labels[field]
         question = _name(field) if _is_listed(field) else _described(field)
         blank, asked = (tokenizer.plain(f"{opening} {shown}\n{question}:") for shown in ("", text))
         # An option that starts another must also end where it does.
@@ -103,10 +104,9 @@ def _is_in_question(session: Session, field: Field) -> bool:
     return field.is_judged or not any(session.mentions.of(option) for option in options)
 
 
-def _opening(session: Session) -> str:
+def _opening(session: Session, labels: dict[Field, dict[Any, str]]) -> str:
     """All that comes before the record. It is the same for every field."""
     fields, lessons = session.fields, [(text, [line]) for text, *line in _LESSONS]
-    labels = {field: _labels(session, field) for field in fields.classes}
     for example in fields.examples:
         lines = [
             [_name(field), labels[field][value]]

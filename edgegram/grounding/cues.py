@@ -107,7 +107,6 @@ class FieldCues:
     def __init__(self, layout: Layout, fields: Fields, field: Field) -> None:
         self.has_examples = fields.habits.has_examples
         self._layout, self._lines, self._field = layout, layout.lines, field
-        self._is_item = bool(field.path) and isinstance(field.path[-1], int)
         self._words = _words_of(fields, field)
         self._times: dict[int, int] = {}
         if field.is_temporal:
@@ -138,7 +137,7 @@ class FieldCues:
             + 1.0 * lines[end : end + 2].lstrip().startswith("(")
             - 2.0 * bool(_GLUE.match(lines, end))
             - 1.0 * (last.span[1] == end and layout.are_one_name(last, word))
-            + 2.5 * (self._is_item and bool(_NEXT_ITEM.match(lines, end)))
+            + 2.5 * (self._field.is_item and bool(_NEXT_ITEM.match(lines, end)))
             + self._words.last.get(last.stem, 0.0)
             + self._words.after.get(word.stem, 0.0)
             + 1.0 * max(0.0, math.log(size / (self._field.habit.most_words or size)))

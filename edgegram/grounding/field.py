@@ -80,6 +80,10 @@ class Field:
     def column(self) -> Path:
         return column(self.path)
 
+    @property
+    def is_item(self) -> bool:
+        return bool(self.path) and isinstance(self.path[-1], int)
+
     @cached_property
     def head(self) -> str:
         """The last word of its name, which says what sort of thing it is."""
@@ -150,21 +154,22 @@ class Field:
     @cached_property
     def may_be_worked_out(self) -> bool:
         """Whether a number here may be a rating or a count that the text does not state."""
-        words = " ".join([*name_words(self.path), self.outline.description.lower()])
-        is_a_count = self.numbers is Origin.FREE and bool(_COUNTS.search(words))
+        is_a_count = self.numbers is Origin.FREE and bool(_COUNTS.search(self._wording))
         return is_a_count or self.numbers in (Origin.WRITTEN, Origin.EITHER)
 
     @property
     def is_listed_number(self) -> bool:
         """Whether it is an item of a list that holds numbers of the text."""
-        is_item = bool(self.path) and isinstance(self.path[-1], int)
         is_number = self.outline.types == {"number"} or self.is_decimal
-        return is_item and is_number and self.reads_numbers and not self.may_be_worked_out
+        return self.is_item and is_number and self.reads_numbers and not self.may_be_worked_out
 
     @cached_property
     def names_a_scale(self) -> bool:
-        words = " ".join([*name_words(self.path), self.outline.description.lower()])
-        return bool(_SCALES.search(words))
+        return bool(_SCALES.search(self._wording))
+
+    @cached_property
+    def _wording(self) -> str:
+        return " ".join([*name_words(self.path), self.outline.description.lower()])
 
     @cached_property
     def time_unit(self) -> str | None:

@@ -148,8 +148,7 @@ class Follower(Guide):
             return Stop.NUMERAL
         if field.grounds_strings:
             return Stop.STRING
-        is_item = field.path and isinstance(field.path[-1], int)
-        return Stop.OPTION if field.has_worded_options and not is_item else None
+        return Stop.OPTION if field.has_worded_options and not field.is_item else None
 
 
 def _is_looping(text: bytearray) -> bool:

@@ -71,8 +71,8 @@ def layouts_of(outline: Outline, name: list[str], examples: Sequence[str]) -> La
     if isinstance(pattern := outline.first("pattern"), str):
         with suppress(PatternError):
             return _of_pattern(pattern)
+    shapes = {re.sub(r"\d", "0", value) for value in examples}
     for kind, layouts in _LAYOUTS.items() if examples else ():
-        shapes = {re.sub(r"\d", "0", value) for value in examples}
         if fitting := [x for x in layouts if {re.sub(r"\d", "0", _spelt(_SAMPLE, x))} == shapes]:
             return Layouts(kind, tuple(fitting))
     return None

@@ -59,7 +59,7 @@ def read_number(
         rival, score, lead = yield from _best_rival(session, spot, rivals[:_MOST_WEIGHED], wish)
         enough = _ENOUGH if _spelling(spot, field, rival) else _ENOUGH_IF_REFUSED
         # A model that cannot read `¾` still means it.
-        is_misread = bool(wish) and _is_hard(session.source.text[slice(*rival.span)])
+        is_misread = bool(wish) and _is_hard(_text(session, rival))
         is_listed = field.is_listed_number and session.label_odds(spot.path, rival.span)
         if field.grounds_numbers or lead >= enough or is_misread or is_listed:
             score = max(score, logprob + _ENOUGH) if is_misread else score

@@ -129,7 +129,7 @@ class Session:
         """The versions, addresses, dates and times, whose digits are no numbers for this field."""
         is_temporal = not _PARTS_OF_A_DATE.isdisjoint(self.fields.at(path).label)
         dates = [] if is_temporal else self.moments(path).of(Kind.DATE_TIME)
-        return [*find_codes(self.source.text), *(x.span for x in dates if not x.is_relative)]
+        return [*self._codes, *(x.span for x in dates if not x.is_relative)]
 
     def label_odds(self, path: Path, span: Span) -> float:
         """What it adds that a word of the field's name stands right before or after the span."""
@@ -165,6 +165,10 @@ class Session:
     @cached_property
     def mentions(self) -> Mentions:
         return Mentions(self.source.text)
+
+    @cached_property
+    def _codes(self) -> list[Span]:
+        return find_codes(self.source.text)
 
     @cached_property
     def _layout(self) -> Layout:

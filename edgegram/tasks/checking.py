@@ -67,13 +67,13 @@ class Check:
 
     def _describe(self, text: str, index: int, value: Any, base: Path) -> str:
         path = Position((), text[:index].encode(errors="replace")).path
+        root = Outline.of(self._schema)
         for depth in range(len(path), -1, -1):
             try:
                 inner = value_at(value, path[:depth])
             except LookupError:
                 continue
-            outline = Outline.of(self._schema).at(path[:depth])
-            required = outline.required if isinstance(inner, dict) else []
+            required = root.at(path[:depth]).required if isinstance(inner, dict) else []
             if missing := [key for key in required if key not in inner]:
                 return f"{pointer((*base, *path[:depth], missing[0]))} is missing"
         shown = spell(text[max(0, index - 24) : index + 16])[1:-1].replace('\\"', '"')

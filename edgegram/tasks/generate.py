@@ -10,7 +10,6 @@ from functools import lru_cache
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
-from edgegram.grammar import exact_json
 from edgegram.runtime.options import Sampling, Settings
 from edgegram.runtime.requests import Finish, Generate, Output, single
 from edgegram.runtime.stats import Stats
@@ -76,13 +75,14 @@ def schema_instruction(grammar: Grammar) -> str:
     if grammar.kind != "schema":
         return ""
     from edgegram.grammar.schema.outline import Outline
+    from edgegram.grounding.values import spell
     from edgegram.tasks.prompts import map_lines, with_sorted_options
 
     outline = Outline.of(grammar.schema)
     if (values := outline.other_values) is not None:
         lines = [outline.description, "Answer with a JSON object.", *map_lines(values)]
         return "\n".join(filter(None, lines))
-    schema = exact_json.dumps(with_sorted_options(grammar.schema), ensure_ascii=False)
+    schema = spell(with_sorted_options(outline.schema))
     return f"Answer with JSON that matches this schema:\n{schema}"
 
 

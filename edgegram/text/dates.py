@@ -132,6 +132,7 @@ class Dates:
         self.today, self.is_dated = calendar.today or date.today(), calendar.today is not None
         spelt = [found for pattern in _SPELLINGS for found in self._claim(pattern, _could_be)]
         spelt.sort(key=re.Match.start)
+        self._has_european_money = bool(re.search("[£€]", self._text))
         self._order = calendar.order or self._order_shown(spelt)
         self._whole = [day for found in spelt if _has_year(found) for day in self._read(found)]
         stated = [(span, day.value) for day in self._whole if (span := self._as_today(day))]
@@ -179,7 +180,7 @@ class Dates:
             is_dotted = "." in found["mark"]
             order = self._order or ("DMY" if is_dotted else None)
             if order not in readings:
-                order = "DMY" if is_dotted or re.search("[£€]", self._text) else "MDY"
+                order = "DMY" if is_dotted or self._has_european_money else "MDY"
                 doubt = Doubt.ORDER if len(set(readings.values())) > 1 else None
             year, month, number = readings.get(order) or next(iter(readings.values()))
             days = [(number, found.span())]

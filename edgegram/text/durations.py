@@ -7,7 +7,7 @@ from fractions import Fraction
 from edgegram.text.source import Span
 
 SECONDS_IN = {"week": 604800, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
-_UNITS = ("year", "month", *SECONDS_IN)
+UNITS = ("year", "month", *SECONDS_IN)
 # The unit that takes a fraction of each, and how many of it make one.
 _SMALLER = {
     **{"year": ("month", 12), "month": ("day", 30), "week": ("day", 7), "day": ("hour", 24)},
@@ -58,7 +58,7 @@ class Duration:
 
     def iso(self) -> str:
         """As RFC 3339 has it: whole numbers, no unit skipped, and weeks only by themselves."""
-        counts = {unit: self.counts.get(unit, Fraction()) for unit in _UNITS}
+        counts = {unit: self.counts.get(unit, Fraction()) for unit in UNITS}
         if self.counts.keys() == {"week"} and counts["week"].denominator == 1:
             return f"P{counts['week']}W"
         for unit, (smaller, ratio) in _SMALLER.items():
@@ -72,17 +72,17 @@ class Duration:
 
 def find_durations(text: str) -> list[Duration]:
     """If the text has no other, "3:45" is one, with two readings."""
-    found = [_by_position(_UNITS, each) for each in _ISO.finditer(text)]
+    found = [_by_position(UNITS, each) for each in _ISO.finditer(text)]
     text = _ISO.sub(lambda each: "#" * len(each[0]), text)
     for part in _PART.finditer(text):
-        unit = next(unit for unit in _UNITS if part[unit])
+        unit = next(unit for unit in UNITS if part[unit])
         count = _SHARES.get(part["share"]) or Fraction((part["count"] or "1").replace(",", "."))
         counts, (start, end) = {unit: count}, part.span()
         counts[unit] += Fraction(1, 2) * bool(part["half"] or part["more"])
         if unit == "hour" and (minutes := _BARE_MINUTES.match(text, end)):
             counts["minute"], end = Fraction(minutes[1]), minutes.end()
         is_joined = found and _JOINT.fullmatch(text, found[-1].span[1], start)
-        if is_joined and max(map(_UNITS.index, found[-1].counts)) < _UNITS.index(unit):
+        if is_joined and max(map(UNITS.index, found[-1].counts)) < UNITS.index(unit):
             earlier = found.pop()
             counts, start = earlier.counts | counts, earlier.span[0]
         found.append(Duration(counts, (start, end)))

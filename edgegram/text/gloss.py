@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
+from edgegram.text.durations import UNITS
 from edgegram.text.languages import ENGLISH, LANGUAGES, language_of
 from edgegram.text.number_words import small_numbers
 from edgegram.text.source import Span, folded
@@ -19,7 +20,6 @@ MONTHS = (
     *("august", "september", "october", "november", "december"),
 )
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_UNITS = ("year", "month", "week", "day", "hour", "minute", "second")
 _UNSPACED = frozenset({"ja", "ko", "zh", "th"})
 # A shorter weekday is an abbreviation, and too often also a word.
 _SHORTEST_WEEKDAY, _SHORTEST_CLUE = 5, 4
@@ -59,7 +59,7 @@ class Gloss:
     """`text` is in lower case, with ASCII digits in place of others and of number words."""
 
     def __init__(self, record: str) -> None:
-        self.record, self.language = record, language_of(record)
+        self.language = language_of(record)
         plain = re.sub(r"\d", lambda digit: str(unicodedata.decimal(digit[0])), folded(record))
         plain = plain.translate({ord("’"): "'", ord("–"): "-", ord("："): ":"})
         self.language = self._language_of_its_dates(plain) or self.language
@@ -136,7 +136,7 @@ def _words(language: str) -> dict[str, str]:
         for word, digits in rule.items()
         if word.isalpha() and str(digits).isdigit() and not is_unspaced
     ]
-    for english in ("in", "ago", *_UNITS, *WEEKDAYS, *MONTHS):
+    for english in ("in", "ago", *UNITS, *WEEKDAYS, *MONTHS):
         shortest = _SHORTEST_WEEKDAY if english in WEEKDAYS and not is_unspaced else 2
         # Chinese, Japanese and Korean number their months, which the grammar reads as they are.
         names = (name for name in locale.get(english, ()) if not re.search(r"\d|月$", name))
