@@ -4,6 +4,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 SET_UP = $(PYTHON) scripts/set_up.py --venv $(VENV)
+TUNED = granite-4.0-350m-extract
 DEMO_TEXT = Ada Lovelace, 36, lives in London
 DEMO_SCHEMA = name, age int, city
 
@@ -18,7 +19,7 @@ install: ## Create .venv and install edgegram into it
 	@$(SET_UP)
 
 demo: install ## Install, get the default model and run an extraction
-	@$(BIN)/edgegram models path >/dev/null 2>&1 || { \
+	@$(BIN)/edgegram models path $(TUNED) >/dev/null 2>&1 || { \
 		echo "Getting the model, once: about 2 minutes at 50 Mbit/s." >&2; \
 		$(BIN)/edgegram models pull; }
 	echo "$(DEMO_TEXT)" | $(BIN)/edgegram extract -s '$(DEMO_SCHEMA)'
@@ -28,9 +29,9 @@ dev: ## Install the test and lint tools too, and get the test models
 	@$(BIN)/edgegram models path smollm2-135m >/dev/null 2>&1 || { \
 		echo "Getting the test model, once: about 1 minute at 50 Mbit/s." >&2; \
 		$(BIN)/edgegram models pull smollm2-135m; }
-	@$(BIN)/edgegram models path granite-4.0-350m >/dev/null 2>&1 || { \
+	@$(BIN)/edgegram models path $(TUNED) >/dev/null 2>&1 || { \
 		echo "Getting the default model, once: about 2 minutes at 50 Mbit/s." >&2; \
-		$(BIN)/edgegram models pull granite-4.0-350m; }
+		$(BIN)/edgegram models pull $(TUNED); }
 
 test: dev ## Run the tests; ARGS goes to pytest
 	@echo "Running the tests: about 10 minutes on two cores." >&2
@@ -57,6 +58,22 @@ test-ray: ## Run the Ray Data example on two local workers, and kill one midway
 
 reference: install ## Regenerate docs/reference.md from the command line's help
 	$(BIN)/python scripts/write_reference.py
+
+# Both resume from build/. Delete build/fit after changing the adapter or how questions are asked.
+fit: install ## Fit the scorer on the corpus, and rewrite its weights
+	@echo "About 20 minutes on two cores, and seconds once the models have answered." >&2
+	$(BIN)/python -m training.fit --write $(ARGS)
+
+# Without these settings, much of the time goes to page faults and to compiling kernels again.
+train: export ONEDNN_PRIMITIVE_CACHE_CAPACITY = 8192
+train: export LRU_CACHE_CAPACITY = 8192
+train: export GLIBC_TUNABLES = glibc.malloc.arena_max=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=8000000000:glibc.malloc.hugetlb=1
+train: ## Train the adapter for extraction, into build/train
+	@$(SET_UP) train
+	@echo "About 1 hour on two cores with AVX-512 BF16, and 2 without." >&2
+	test -f build/train/packs.jsonl || $(BIN)/python -m training.packs build/train/packs.jsonl
+	$(BIN)/python -m training.lora "$$($(BIN)/edgegram models path granite-4.0-350m)" \
+		build/train/packs.jsonl build/train/adapter.npz
 
 # Benchmarks read their data from EDGEGRAM_DATA, and find llama-server on PATH or in LLAMA_SERVER.
 bench-tools:

@@ -107,6 +107,8 @@ class Weights:
         if not gpu_layers:
             params.devices = ctypes.cast(no_devices, ctypes.c_void_p)
         _start()
+        # ggml's AMX kernels can die of an illegal instruction: llama.cpp's pull request 26954.
+        params.use_extra_bufts = "AMX" not in system_info()
         if not (vocab_only or gpu_layers or _is_used_in_place(path)):
             params.load_mode = _c.LLAMA_LOAD_MODE_NONE
         self.handle = _c.llama_model_load_from_file(os.fsencode(path), params)

@@ -62,7 +62,7 @@ def parse_json(text: str, name: str, first_line: int = 1) -> Any:
     try:
         return json.loads(
             text,
-            object_pairs_hook=unique_keys,
+            object_pairs_hook=exact_json.unique_keys,
             parse_float=exact_json.number,
             parse_constant=_refuse_constant,
         )
@@ -84,12 +84,3 @@ def json_fault(error: json.JSONDecodeError) -> str:
 def json_hint(error: json.JSONDecodeError) -> str | None:
     rest = error.doc[error.pos : error.pos + 200]
     return next((hint for pattern, hint in _JSON_HINTS if re.match(pattern, rest)), None)
-
-
-def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    members: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in members:
-            raise ValueError(f"the key {key!r} appears twice in one object")
-        members[key] = value
-    return members

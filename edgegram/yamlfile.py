@@ -11,7 +11,7 @@ import yaml
 
 from edgegram.errors import UsageError
 from edgegram.grammar import exact_json
-from edgegram.textfile import unique_keys
+from edgegram.grammar.exact_json import unique_keys
 
 # Aliases can make a short file stand for an enormous value.
 _MAX_VALUES = 1_000_000

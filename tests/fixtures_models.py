@@ -16,3 +16,18 @@ def default_engine():
     engine = Engine(models.resolve(models.DEFAULT_MODEL))
     yield engine
     engine.close()
+
+
+@pytest.fixture(scope="session")
+def tuned_engine():
+    """The default model of `extract` and `call`, made on first use."""
+    engine = Engine(models.resolve(models.TUNED_MODEL))
+    yield engine
+    engine.close()
+
+
+@pytest.fixture(scope="session")
+def real_engine(model_path):
+    engine = Engine(model_path)
+    yield engine
+    engine.close()

@@ -1,6 +1,6 @@
 """Accuracy on labelled tasks, beside llama-cpp-python, and on everyday cases.
 
-    python -m bench.accuracy [tasks] [everyday] [--quick] [--write]
+    python -m bench.accuracy [tasks] [everyday] [documents] [--quick] [--write]
 
 Predictions are kept, so a stopped run goes on where it was. Ours are made again whenever the model,
 llama.cpp or any file of the package changes.
@@ -14,14 +14,16 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from bench.accuracy import scores
-from bench.accuracy.data import SEEN, UNSEEN, held_out
+from bench.accuracy.data import GROUPS, UNSEEN, held_out
+from bench.accuracy.documents import documents
 from bench.accuracy.everyday import everyday
 from bench.accuracy.ours import our_details
 from bench.accuracy.peer import peer_predictions
 from bench.common import REPORTS, data_folder, table, write_section
-from edgegram.models import DEFAULT_MODEL, resolve
+from edgegram.models import TUNED_MODEL, resolve
 
-_PARTS = ("tasks", "everyday")
+_OTHER_PARTS = {"everyday": everyday, "documents": documents}
+_PARTS = ("tasks", *_OTHER_PARTS)
 _ROWS, _QUICK_ROWS = 48, 9
 
 
@@ -58,15 +60,16 @@ def run(model: Path, name: str, with_examples: bool, rows: int, peer_rows: int) 
 
 
 def tasks(model: Path, rows: int, peer_rows: int) -> str:
+    names = [name for group in GROUPS.values() for name in group]
     plain, shown = (
-        {name: run(model, name, with_examples, rows, peer_rows) for name in (*UNSEEN, *SEEN)}
+        {name: run(model, name, with_examples, rows, peer_rows) for name in names}
         for with_examples in (False, True)
     )
     lines = []
-    for label, names in (("unseen", UNSEEN), ("seen", SEEN), ("all", (*UNSEEN, *SEEN))):
-        for name in names if label != "all" else ():
+    for label, group in GROUPS.items():
+        for name in group:
             lines.append([name, plain[name].rows, *_cells([plain[name]]), *_cells([shown[name]])])
-        means = (_cells([runs[name] for name in names]) for runs in (plain, shown))
+        means = (_cells([runs[name] for name in group]) for runs in (plain, shown))
         lines.append([f"**mean of {label}**", "", *(f"**{c}**" for each in means for c in each)])
     columns = ["F1", "exact", "ours / peer's"]
     header = ["task", "rows", *columns, *(f"with examples: {columns[0]}", *columns[1:])]
@@ -84,18 +87,19 @@ def _cells(runs: list[Run]) -> list[Any]:
 
 
 def _note(label: str, runs: dict[str, Run]) -> str:
-    auroc = scores.auroc([each for name in UNSEEN for each in runs[name].confidences])
+    scored = [each for name in UNSEEN for each in runs[name].confidences]
     tools = [each for one in runs.values() for each in one.right_tools]
     return (
-        f"- {label} examples: AUROC {auroc:.2f} on the unseen tasks, "
+        f"- {label} examples: AUROC {scores.auroc(scored):.2f} and calibration error "
+        f"{scores.calibration_error(scored):.3f} over {len(scored)} values of the unseen tasks, "
         f"and the right tool in {sum(tools)} of {len(tools)} requests."
     )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m bench.accuracy", description=__doc__)
-    parser.add_argument("parts", nargs="*", help="tasks or everyday; by default both")
-    parser.add_argument("--model", default=DEFAULT_MODEL, help="a name or a GGUF file")
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(_PARTS)}; by default all")
+    parser.add_argument("--model", default=TUNED_MODEL, help="a name or a GGUF file")
     parser.add_argument("--rows", type=int, help=f"of each task; by default {_ROWS}")
     parser.add_argument("--peer-rows", type=int, help="the first of those rows; by default all")
     parser.add_argument("--quick", action="store_true", help=f"{_QUICK_ROWS} rows, and no peer")
@@ -108,7 +112,7 @@ def main() -> None:
     peer_rows = (0 if options.quick else rows) if options.peer_rows is None else options.peer_rows
     flags = [word for word in sys.argv[1:] if word not in (*_PARTS, "--write")]
     for part in options.parts or _PARTS:
-        text = tasks(model, rows, peer_rows) if part == "tasks" else everyday(model)
+        text = tasks(model, rows, peer_rows) if part == "tasks" else _OTHER_PARTS[part](model)
         command = ["python", "-m", "bench.accuracy", part, *(flags if part == "tasks" else ())]
         print(text := f"{text}\n\n`{shlex.join(command)}`", end="\n\n", flush=True)
         if options.write:

@@ -15,8 +15,8 @@ from unittest.mock import patch
 from bench.common import REPORTS, read_lines, table, write_section
 from edgegram import Sampling
 from edgegram.grounding import classes
+from edgegram.grounding.asker import Asker
 from edgegram.grounding.fields import Fields
-from edgegram.grounding.session import Session
 from edgegram.models import DEFAULT_MODEL, resolve
 from edgegram.runtime.engine import Engine
 from edgegram.runtime.requests import Job
@@ -31,10 +31,10 @@ def right_by_share(engine: Engine, task: dict[str, Any]) -> Counter[float]:
     fields = Fields({"properties": {name: field}, "required": [name]}, None, [], "")
 
     def shares_that_get(text: str, label: str) -> Job[list[float]]:
-        session = Session(engine, [], Source(text), fields, Sampling())
-        yield from classes.classify(session)
+        asker = Asker(engine, [], Source(text), fields, Sampling())
+        yield from classes.classify(asker)
         [prior] = fields.priors.values()
-        scored = list(zip(session.classes[name,].items(), prior, strict=True))
+        scored = list(zip(asker.classes[name,].items(), prior, strict=True))
         best = {x: max(scored, key=lambda each: each[0][1] - x * each[1])[0][0] for x in _SHARES}
         return [share for share in _SHARES if best[share] == label]
 

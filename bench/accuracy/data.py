@@ -9,15 +9,17 @@ from typing import Any
 from bench.common import Task, data_folder, read_lines
 from edgegram.paths import cache_folder
 
-UNSEEN = (
-    *("flights", "ingredients", "music_entities", "reminders_multilingual"),
-    *("review_aspects", "ssh_log"),
-)
-"""No weight was fitted on these, and no rule answers anything in them."""
-SEEN = ("weather", "restaurant", "receipts", "tools", "booking_calls", "trip_tools", "work_intents")
-"""docs/benchmarks/accuracy.md says how each shaped the code."""
+UNSEEN = ("ingredients", "music_entities", "reminders_multilingual", "review_aspects", "ssh_log")
+"""Nothing was trained or fitted on these or their sources, and no rule answers anything in them."""
+GROUPS = {
+    "unseen": UNSEEN,
+    "those from SGD": ("flights", "booking_calls", "trip_tools"),
+    "those once tuned on": ("weather", "restaurant", "receipts"),
+    "the rest": ("tools", "work_intents"),
+}
+"""docs/benchmarks/accuracy.md says why each is apart."""
 LONG = ("receipts", "booking_calls")
-_TUNING_ROWS = 100  # Weights were fitted on these rows of some tasks; reports use only the rest.
+_TUNING_ROWS = 100  # These rows of some tasks shaped the code, so reports use only the rest.
 _SHORT_ROWS_PER_LONG = 3
 
 

@@ -53,5 +53,13 @@ def auroc(scored: list[tuple[float, bool]]) -> float:
     return wins / (len(right) * len(wrong)) if right and wrong else float("nan")
 
 
+def calibration_error(scored: list[tuple[float, bool]]) -> float:
+    """The mean gap between confidence and the share that is right, over tenths of confidence."""
+    gaps = [0.0] * 10
+    for confidence, is_right in scored:
+        gaps[min(9, int(10 * confidence))] += confidence - is_right
+    return sum(map(abs, gaps)) / max(1, len(scored))
+
+
 def percent(flags: list[bool]) -> float:
     return 100 * sum(flags) / max(1, len(flags))

@@ -11,7 +11,7 @@ import jsonschema
 
 from bench.common import REPORTS, load_task, notice, table, write_section
 from edgegram import Extractor, Sampling
-from edgegram.models import DEFAULT_MODEL
+from edgegram.models import TUNED_MODEL
 
 SAMPLINGS = {"greedy": Sampling(), "wild": Sampling(temperature=2.0, max_tokens=80, seed=0)}
 ROWS = 200
@@ -37,7 +37,7 @@ def check(part: str, models: list[str], count: int) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="greedy or wild; by default both")
-    parser.add_argument("--models", nargs="+", default=[DEFAULT_MODEL], help="names or GGUF files")
+    parser.add_argument("--models", nargs="+", default=[TUNED_MODEL], help="names or GGUF files")
     parser.add_argument("--rows", type=int, default=ROWS)
     options = parser.parse_args()
     parts = options.parts or list(SAMPLINGS)

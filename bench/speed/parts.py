@@ -6,7 +6,7 @@ from pathlib import Path
 from bench.common import REPORTS, Task, load_task, notice, table
 from bench.speed import ours, peers, processes
 from bench.speed.plot import plot_rates
-from edgegram.models import DEFAULT_MODEL, resolve
+from edgegram.models import TUNED_MODEL, resolve
 from edgegram.runtime.options import Techniques
 from edgegram.runtime.stats import Stats
 
@@ -24,7 +24,7 @@ class Plan:
     only: str | None
     write: bool
 
-    def path(self, usual: str = DEFAULT_MODEL) -> Path:
+    def path(self, usual: str = TUNED_MODEL) -> Path:
         return resolve(self.model or usual)
 
     def task(self, name: str, usual_records: int) -> Task:

@@ -10,11 +10,12 @@ from edgegram.cli.asking import PromptOptions
 from edgegram.cli.command import command, new_app
 from edgegram.cli.constraints import Lenient
 from edgegram.cli.inputs import InputOptions
-from edgegram.cli.job import Work, run_job
+from edgegram.cli.job import run_job
 from edgegram.cli.options import RuntimeOptions, SamplingOptions, Think, option
 from edgegram.cli.outputs import OutputOptions
 from edgegram.cli.resume import with_first_model
 from edgegram.cli.tools import ToolChoice, Tools, load_tools
+from edgegram.cli.work import Work
 from edgegram.records.shape import Shape
 from edgegram.records.source import Layout, Literal, Source
 from edgegram.textstream import STDIN, from_system

@@ -6,10 +6,11 @@ from edgegram.cli.asking import PromptOptions
 from edgegram.cli.command import command, new_app
 from edgegram.cli.constraints import Lenient, Schema, load_schema
 from edgegram.cli.inputs import Files, InputOptions
-from edgegram.cli.job import Work, run_job
+from edgegram.cli.job import run_job
 from edgegram.cli.options import RuntimeOptions, SamplingOptions, option
 from edgegram.cli.outputs import OutputOptions
 from edgegram.cli.resume import with_first_model
+from edgegram.cli.work import Work
 from edgegram.records.shape import Shape
 
 if TYPE_CHECKING:

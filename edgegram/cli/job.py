@@ -3,11 +3,10 @@
 import logging
 import sys
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, nullcontext
-from dataclasses import dataclass
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from edgegram.cli import signals, terminal
 from edgegram.cli.highlight import highlighted
@@ -15,6 +14,7 @@ from edgegram.cli.inputs import announce_keyboard_input, is_typed
 from edgegram.cli.outputs import OutputOptions
 from edgegram.cli.progress import Progress
 from edgegram.cli.resume import open_journal
+from edgegram.cli.work import Work
 from edgegram.errors import ModelError, RecordError, UsageError
 from edgegram.records.joining import Join
 from edgegram.records.output import Output
@@ -35,23 +35,6 @@ CUT_SHORT = RecordError(
 )
 
 
-class Task(Protocol):
-    def map(self, records: Iterable[str | None]) -> Iterator["Result"]: ...
-
-    @property
-    def stats(self) -> "Stats | None": ...
-
-
-@dataclass(frozen=True)
-class Work:
-    task: Task
-    keywords: dict[str, Any]  # what the task was made with, but for the schema
-    schema: Any  # all else that decides a result
-    shape: Shape  # of one written value
-    files: Sequence[str]  # read for the above, so never to be overwritten
-    many: bool = False
-
-
 def print_stats(stats: "Stats | None") -> None:
     for line in stats.lines() if stats else ["no model was loaded"]:
         terminal.say(None, line)
@@ -67,10 +50,10 @@ def run_job(work: Work, source: Source, options: OutputOptions) -> int:
 
 
 def _model_file(work: Work) -> list[str]:
-    from edgegram.models import locate
+    from edgegram.models import for_extraction, locate
 
     try:
-        return [str(locate(work.keywords["model"]))]
+        return [str(locate(for_extraction(work.keywords["model"])))]
     except ModelError:  # which matters only once a record needs the model
         return []
 

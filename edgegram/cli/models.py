@@ -36,8 +36,8 @@ def pull(
         list[str] | None, typer.Argument(metavar="[MODEL]...", help=_NAME_HELP, show_default=False)
     ] = None,
 ) -> None:
-    """Download models ahead of their first use. With no name, the default model."""
-    for name in names or [models.chosen()]:
+    """Download models ahead of their first use. With no name, the default ones."""
+    for name in names or _defaults():
         log.info("%s is at %s", name, models.repair(name))
 
 
@@ -58,10 +58,14 @@ def rm(names: Annotated[list[str], typer.Argument(metavar="MODEL...", help=_NAME
         log.info("removed %s (%s)", name, format_size(models.remove(name)))
 
 
+def _defaults() -> list[str]:
+    return list(dict.fromkeys([models.chosen(), models.chosen(models.for_extraction())]))
+
+
 def _row(entry: Entry) -> tuple[str, ...]:
     size = entry.stored_size
     notes = [
-        "default" if entry.name == models.chosen().lower() else "",
+        "default" if entry.name in map(str.lower, _defaults()) else "",
         entry.description,
         "" if entry.tested else "untested",
     ]

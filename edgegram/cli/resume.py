@@ -4,17 +4,15 @@ import hashlib
 import json
 import os
 from dataclasses import asdict, is_dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from edgegram.cli.options import RuntimeOptions
 from edgegram.cli.outputs import OutputOptions
+from edgegram.cli.work import Work
 from edgegram.errors import UsageError
 from edgegram.records.journal import Journal, earlier_job, model_digest
 from edgegram.records.sink import Sink
 from edgegram.records.source import Source
-
-if TYPE_CHECKING:
-    from edgegram.cli.job import Work
 
 
 def with_first_model(runtime: RuntimeOptions, options: OutputOptions) -> RuntimeOptions:
@@ -30,10 +28,10 @@ def with_first_model(runtime: RuntimeOptions, options: OutputOptions) -> Runtime
 
 
 def open_journal(
-    sink: Sink, work: "Work", source: Source, options: OutputOptions, is_empty: bool
+    sink: Sink, work: Work, source: Source, options: OutputOptions, is_empty: bool
 ) -> Journal | None:
     """Every job from files to a file keeps one, as nobody plans to be interrupted."""
-    from edgegram.models import resolve
+    from edgegram.models import for_extraction, resolve
 
     if not (sink.path and sink.is_own_file and source.is_rereadable):
         if options.resume:
@@ -44,12 +42,13 @@ def open_journal(
     # Threads, batch size and what stderr shows may change between the runs.
     asked = {key: value for key, value in work.keywords.items() if key not in ("model", "settings")}
     written = [options.format_name(), options.details, options.keep and source.paths, work.many]
+    model = for_extraction(work.keywords["model"])
     journal = Journal(
         sink.path,
         {
             "input": source.digest(),
             "schema": _digest(work.schema),
-            "model": "" if is_empty else model_digest(resolve(work.keywords["model"])),
+            "model": "" if is_empty else model_digest(resolve(model)),
             "options": _digest([asked, written, source.reading]),
         },
     )

@@ -51,3 +51,12 @@ def _with_decimals(value: Any, style: dict[str, Any]) -> str:
         return "[" + comma.join(_with_decimals(item, style) for item in value) + "]"
     is_decimal = isinstance(value, Decimal) and value.is_finite()
     return str(value) if is_decimal else json.dumps(value, **style)
+
+
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in members:
+            raise ValueError(f"the key {key!r} appears twice in one object")
+        members[key] = value
+    return members

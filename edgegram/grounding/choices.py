@@ -1,29 +1,32 @@
-"""Weighs whole values against each other: options, or the record's numbers or dates."""
+"""Weighs ways to go on against each other: whole values, or a value and none."""
 
 import math
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
 
-from edgegram.grounding.session import Session
+from edgegram.grounding.asker import Asker
+from edgegram.mask.vocabulary import Vocabulary
 from edgegram.runtime.requests import Job, Look
 from edgegram.runtime.scoring import log_softmax, score
 from edgegram.runtime.tokenizer import common_length
 
 # An option this many nats behind the best is not read to its end.
 _MARGIN = 2.0
+_TINY = 1e-30
 
 
 def weigh(
-    session: Session, lead: bytes, values: list[bytes], bonuses: list[float]
+    asker: Asker, lead: bytes, values: list[bytes], bonuses: list[float], end: bytes = b","
 ) -> Job[np.ndarray]:
     """The log-probability of each value after `lead`, up to where it differs from all others."""
-    texts = [session.engine.tokenizer.continuation(lead + value + b",") for value in values]
+    texts = [asker.engine.tokenizer.continuation(lead + value + end) for value in values]
     # Scoring starts no later than the values' first letter or digit, even if all share it.
     opening = lead + b'"' if all(value.startswith(b'"') for value in values) else lead
-    starts = [session.engine.tokenizer.continuation(opening), *texts[1:]]
+    starts = [asker.engine.tokenizer.continuation(opening), *texts[1:]]
     shared = min(common_length(texts[0], start) for start in starts)
-    prompt, tails = session.prompt + texts[0][:shared], [text[shared:] for text in texts]
+    prompt, tails = asker.prompt + texts[0][:shared], [text[shared:] for text in texts]
     firsts = [tail[0] for tail in tails]
     scores = log_softmax((yield Look(prompt))[0])[firsts].astype(float)
     for first in sorted(set(firsts), key=lambda token: -scores[firsts.index(token)]):
@@ -35,6 +38,45 @@ def weigh(
             found = yield from score([*prompt, first], rests, _MARGIN + np.ptp(bonuses))
             scores[group] += [sum(steps) for steps in found]
     return scores
+
+
+def odds_of_null(asker: Asker, lead: bytes) -> Job[float]:
+    """The model's log-odds of null after a key's colon."""
+    null, _ = yield from chances_of(asker, lead, [b" null", b' "'])
+    return _log_odds(null)
+
+
+def odds_of_ending(asker: Asker, lead: bytes, closer: bytes, comma: bytes) -> Job[float]:
+    """The model's log-odds that a list or a map ends here. With no comma, it has only opened."""
+    ending, going_on = yield from chances_of(asker, lead, [closer, comma[:1] or b"0"])
+    return math.log(ending / going_on) if comma else _log_odds(ending)
+
+
+def _log_odds(chance: float) -> float:
+    return math.log(chance / max(1 - chance, 1e-6))
+
+
+def chances_of(asker: Asker, lead: bytes, texts: list[bytes]) -> Job[list[float]]:
+    """The probability of each text's first token that is not shared, and of longer ones like it."""
+    vocab, spelt = asker.engine.vocab, [asker.tokens(lead + text) for text in texts]
+    shared = min(min(common_length(spelt[0], each), len(each) - 1) for each in spelt)
+    row = probabilities((yield Look(spelt[0][:shared]))[0])
+    firsts = [vocab.token_bytes(each[shared]) for each in spelt]
+    masses: dict[bytes, float] = {}
+    for first in sorted(set(firsts), key=len, reverse=True):
+        longer = sum(mass for other, mass in masses.items() if other.startswith(first))
+        masses[first] = max(float(row[starting_with(vocab, first)].sum()) - longer, _TINY)
+    return [masses[first] for first in firsts]
+
+
+@lru_cache(maxsize=512)
+def starting_with(vocab: Vocabulary, data: bytes) -> np.ndarray:
+    return vocab.tokens_starting_with(data, or_equal=True)
+
+
+def probabilities(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)
 
 
 def normalised(scores: np.ndarray) -> np.ndarray:

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from edgegram.grounding.asker import Asker
 from edgegram.grounding.field import Field
 from edgegram.grounding.kept import Kept
-from edgegram.grounding.session import Session
 from edgegram.grounding.values import Path, value_at
 from edgegram.runtime.requests import Job
 from edgegram.runtime.scoring import score
@@ -37,14 +37,14 @@ _LONGEST_ABBREVIATION = 4
 _LONGEST_OPTION = 80  # characters
 
 
-def classify(session: Session) -> Job[None]:
-    """Fill `session.classes`. Where the prompt does not fit, the field is asked like any other."""
-    fields = [field for field in session.fields.classes if _is_in_question(session, field)]
-    if not fields or session.sampling.temperature:
+def classify(asker: Asker) -> Job[None]:
+    """Fill `asker.classes`. Where the prompt does not fit, the field is asked like any other."""
+    fields = [field for field in asker.fields.classes if _is_in_question(asker, field)]
+    if not fields or asker.sampling.temperature:
         return
-    all_labels = {field: _labels(session, field) for field in session.fields.classes}
-    tokenizer, opening = session.engine.tokenizer, _opening(session, all_labels)
-    prefix, text = tokenizer.plain(opening)[:-1], _one_line(session.subject)
+    all_labels = {field: _labels(field) for field in asker.fields.classes}
+    tokenizer, opening = asker.engine.tokenizer, _opening(asker, all_labels)
+    prefix, text = tokenizer.plain(opening)[:-1], _one_line(asker.subject)
     for field in fields:
         labels = all_labels[field]
         question = _name(field) if _is_listed(field) else _described(field)
@@ -55,14 +55,14 @@ def classify(session: Session) -> Job[None]:
             for x in labels.values()
         }
         tails = [tokenizer.continuation(f" {x}{ends[x]}".encode(errors="replace")) for x in ends]
-        if len(asked) + max(map(len, tails)) < session.engine.context_size:
+        if len(asked) + max(map(len, tails)) < asker.engine.context_size:
             taken = _PRIOR_OF_A_DESCRIPTION if _has_meanings(field) else _PRIOR_OF_A_NAME
-            scores = yield from _without_prior(session, asked, blank, tails, taken, prefix)
-            session.classes[field.path] = dict(zip(labels, scores.tolist(), strict=True))
+            scores = yield from _without_prior(asker, asked, blank, tails, taken, prefix)
+            asker.classes[field.path] = dict(zip(labels, scores.tolist(), strict=True))
 
 
 def _without_prior(
-    session: Session,
+    asker: Asker,
     asked: list[int],
     blank: list[int],
     tails: list[list[int]],
@@ -70,8 +70,8 @@ def _without_prior(
     prefix: Sequence[int] = (),
 ) -> Job[np.ndarray]:
     """The score of each tail after `asked`, less the share `taken` of its score after `blank`."""
-    kept = Kept(session.engine, "priors", (blank, tails), len(tails))
-    priors = session.fields.priors
+    kept = Kept(asker.engine, "priors", (blank, tails), len(tails))
+    priors = asker.fields.priors
     if (prior := priors.get(kept.path) or kept.read()) is None:
         found = yield from score(blank, tails, prefix=prefix)
         prior = priors.get(kept.path) or kept.write([sum(steps) for steps in found])
@@ -81,33 +81,33 @@ def _without_prior(
     return np.array([sum(steps) for steps in found]) + offsets
 
 
-def in_place(session: Session, path: Path, lead: bytes, values: list[bytes]) -> Job[np.ndarray]:
+def in_place(asker: Asker, path: Path, lead: bytes, values: list[bytes]) -> Job[np.ndarray]:
     """The scores of the options of a list's item, which has no text of its own to classify."""
-    assert session.blank_prompt is not None
+    assert asker.blank_prompt is not None
     skeleton = "".join("[" if isinstance(step, int) else f'{{"{step}": ' for step in path)
-    tokens = session.engine.tokenizer.continuation
+    tokens = asker.engine.tokenizer.continuation
     texts = [tokens(b" " + value[:-1] + b'",') for value in values]
     shared = min(common_length(texts[0], text) for text in [*texts, tokens(b' "')])
-    asked = session.tokens(lead.rstrip()) + texts[0][:shared]
-    blank = session.blank_prompt + tokens(skeleton.rstrip().encode()) + texts[0][:shared]
+    asked = asker.tokens(lead.rstrip()) + texts[0][:shared]
+    blank = asker.blank_prompt + tokens(skeleton.rstrip().encode()) + texts[0][:shared]
     starts_another = [any(v != w and w.startswith(v[:-1]) for w in values) for v in values]
     tails = [
         text[shared : len(text) - (not is_start)] or text[shared:]
         for text, is_start in zip(texts, starts_another, strict=True)
     ]
-    return (yield from _without_prior(session, asked, blank, tails, _PRIOR_OF_A_NAME))
+    return (yield from _without_prior(asker, asked, blank, tails, _PRIOR_OF_A_NAME))
 
 
-def _is_in_question(session: Session, field: Field) -> bool:
+def _is_in_question(asker: Asker, field: Field) -> bool:
     """A fact that the text spells out is copied instead."""
     options = field.outline.options or []
-    return field.is_judged or not any(session.mentions.of(option) for option in options)
+    return field.is_judged or not any(asker.mentions.of(option) for option in options)
 
 
-def _opening(session: Session, labels: dict[Field, dict[Any, str]]) -> str:
+def _opening(asker: Asker, labels: dict[Field, dict[Any, str]]) -> str:
     """All that comes before the record. It is the same for every field."""
-    fields, lessons = session.fields, [(text, [line]) for text, *line in _LESSONS]
-    for example in fields.examples:
+    fields, lessons = asker.fields, [(text, [line]) for text, *line in _LESSONS]
+    for example in fields.examples.rows:
         lines = [
             [_name(field), labels[field][value]]
             for field in fields.classes
@@ -138,15 +138,10 @@ def _described(field: Field) -> str:
     return f"{_name(field)} ({description})" if description else _name(field)
 
 
-def _labels(session: Session, field: Field) -> dict[Any, str]:
+def _labels(field: Field) -> dict[Any, str]:
     """Each option's description, or else its name in plain words, in an order of our own."""
     options: list[Any] = sorted(set(field.outline.options or []))
-    options += [None] * session.fields.has_null(field.path)
-    meanings = ["" if option is None else field.outline.meaning(option) for option in options]
-    labels = [
-        meaning[:_LONGEST_OPTION] or _in_words("none" if option is None else option)
-        for option, meaning in zip(options, meanings, strict=True)
-    ]
+    labels = [field.outline.meaning(x)[:_LONGEST_OPTION] or _in_words(x) for x in options]
     if len(set(labels)) < len(labels) or not all(labels):
         labels = [repr(option) for option in options]
     return dict(zip(options, labels, strict=True))

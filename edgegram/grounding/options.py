@@ -1,106 +1,77 @@
-"""Chooses an enum's or a boolean's value from the model's scores and the record's words.
-
-A small model guesses an option for a field that the text never speaks of, and seldom prefers null.
-It also overlooks an option that stands in the text. So the words count as evidence too.
-"""
+"""Collects an enum's or a boolean's candidates, with what the record's words say of each."""
 
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 
+from edgegram.grounding.asker import Asker
 from edgegram.grounding.choices import normalised, weigh
 from edgegram.grounding.classes import in_place
-from edgegram.grounding.fields import topic_of
-from edgegram.grounding.session import Leaf, Part, Session, Spot, null_part
+from edgegram.grounding.cursor import Cursor
+from edgegram.grounding.field import Field
+from edgegram.grounding.fields import MOST_CLASSES
+from edgegram.grounding.question import Candidate
 from edgegram.grounding.values import spell
 from edgegram.runtime.requests import Job
 from edgegram.text.mentions import topic
-from edgegram.text.source import Span, overlap
+from edgegram.text.source import Span
 
-# In nats: for all of an option's words, for one that no other option has, and for a negation.
-_NAMED, _HINTED, _NEGATED, _AFFIRMED = 5.0, 2.5, 3.0, 1.0
-# A mention counts for less, by up to this much, the farther it is from the field's own words.
-_MOST_FOR_DISTANCE, _CHARACTERS_PER_NAT = 1.5, 20
-# For a judgement, such as a sentiment, an option's word in the text is only a hint.
-_WEIGHT_IF_JUDGED = 0.3
-# The probability that an option needs if the text does not have it, but speaks of the field or not.
-_NEEDED_IF_TOPICAL, _NEEDED_OTHERWISE = 0.6, 0.95
-_UNNAMED_LOGPROB = math.log(0.1)
+_MOST_CANDIDATES, _MOST_PLACES = 16, 3
 
 
-class _Support(NamedTuple):
-    bonus: float = 0.0
-    span: Span | None = None
-
-
-class Choice(NamedTuple):
-    part: Part
-    strength: float = 0.0
-    """How well the words support it, against another field that claims the same words."""
-
-
-def choose_option(
-    session: Session, spot: Spot, needs_evidence: bool, blocked: Sequence[Span]
-) -> Job[Choice | None]:
-    """None if the schema allows none of the listed options here."""
-    field = session.fields.at(spot.path)
-    classes = session.classes.get(spot.path)
-    listed = classes or sorted(field.outline.options or [], key=spell)
-    options = [option for option in listed if spot.allows(spell(option).encode())]
+def option_candidates(
+    asker: Asker, cursor: Cursor, used: Collection[bytes]
+) -> Job[list[Candidate]]:
+    """`used` are the options that its list has already."""
+    field, classes = asker.fields.at(cursor.path), asker.classes.get(cursor.path)
+    listed = {
+        spell(x).encode(): x for x in classes or sorted(field.outline.options or [], key=spell)
+    }
+    options = {data: x for data, x in listed.items() if data not in used and cursor.allows(data)}
     if not options:
-        return None
-    topical = session.mentions.of_any(topic_of(spot.path, field.outline))
-    supports = [_support(session, option, options, topical, blocked) for option in options]
-    is_named = any(support.span for support in supports)
-    if needs_evidence and field.is_spelt_out and not (topical or is_named):
-        return Choice(null_part(spot.path, _UNNAMED_LOGPROB))
-    values = [spell(option).encode() for option in options]
-    weight = _WEIGHT_IF_JUDGED if field.is_judged else 1.0
-    bonuses = [weight * support.bonus for support in supports]
-    if classes:
-        scores = np.array([classes[option] for option in options])
-    elif session.blank_prompt and field.is_judged and field.is_class_of_an_item and options[1:]:
-        scores = yield from in_place(session, field.column, spot.lead, values)
+        return []
+    values, topical = list(options), asker.mentions.of_any(field.topic)
+    found = [_with_mentions(asker, field, x, data, topical) for data, x in options.items()]
+    weight = asker.fields.scorer.choice.get("named", 0.0)
+    bonuses = [weight * each[0].features.get("named", 0) for each in found]
+    is_class = field.is_judged and field.has_worded_options and len(values) <= MOST_CLASSES
+    if classes or len(values) == 1:
+        scores = np.array([classes[x] if classes else 0.0 for x in options.values()])
+    elif (
+        is_class
+        and asker.blank_prompt
+        and not asker.engine.model.is_tuned
+        and 0 in field.column[:-1]
+    ):
+        scores = yield from in_place(asker, field.column, cursor.lead, values)
     else:
-        scores = yield from weigh(session, spot.lead + spot.gap, values, bonuses)
-    scores = normalised(scores + bonuses)
-    best = int(scores.argmax())
-    logprob, support = float(scores[best]), supports[best]
-    if needs_evidence and not support.bonus:
-        if math.exp(logprob) < (_NEEDED_IF_TOPICAL if topical else _NEEDED_OTHERWISE):
-            return Choice(null_part(spot.path, logprob - math.log(2)))
-        logprob -= math.log(2)  # It may as well be absent.
-    is_cut = session.cost(values[best]) > spot.slack + min(map(session.cost, values))
-    part = Part(values[best], {spot.path: Leaf(logprob, support.span)}, is_cut)
-    return Choice(part, support.bonus)
+        scores = yield from weigh(asker, cursor.lead + cursor.gap, values, bonuses)
+    shares, candidates = normalised(scores), []
+    for index in np.argsort(-shares - bonuses, kind="stable")[:_MOST_CANDIDATES]:
+        luck = asker.luck()
+        for each in found[index]:
+            each.logprob, each.luck = float(shares[index]), luck
+            each.features["opening"] = 0.0 if classes else np.logaddexp.reduce(scores)
+            candidates.append(each)
+    return candidates
 
 
-def _support(
-    session: Session, option: Any, options: list[Any], topical: list[Span], blocked: Sequence[Span]
-) -> _Support:
-    mentions = session.mentions
-    if option is None:
-        return _Support()
+def _with_mentions(
+    asker: Asker, field: Field, option: Any, data: bytes, topical: list[Span]
+) -> list[Candidate]:
+    """A candidate for each place that names the option, or else one with no span."""
+    mentions = asker.mentions
     if isinstance(option, bool):
         is_negated = any(map(mentions.is_negated, topical))
-        bonus = _NEGATED if is_negated else _AFFIRMED
-        return _Support(bonus if topical and option != is_negated else 0.0)
-    words = str(option)
-    spans, bonus = mentions.of(words) or session.places(option), _NAMED
-    if not spans:
-        others = topic(" ".join(str(other) for other in options if other != option))
-        own = frozenset(stem for stem in topic(words) - others if len(stem) > 1)
-        spans, bonus = mentions.of_any(own), _HINTED
+        agrees = bool(topical) and option != is_negated
+        return [Candidate(data, -math.inf, None, {"agrees": agrees})]
+    named = mentions.of(str(option)) or asker.places(option)
+    own = topic(str(option)) - field.shared_by_options
+    hinted = [] if named else mentions.of_any(frozenset(stem for stem in own if len(stem) > 1))
+    name = "named" if named else "hinted"
     found = [
-        _Support(bonus - min(_MOST_FOR_DISTANCE, _distance(span, topical)), span)
-        for span in spans
-        if not any(overlap(span, other) for other in blocked)
+        Candidate(data, -math.inf, span, {name: 1}) for span in (named or hinted)[:_MOST_PLACES]
     ]
-    return max(found, key=lambda support: support.bonus, default=_Support())
-
-
-def _distance(span: Span, others: list[Span]) -> float:
-    gaps = (max(0, other[0] - span[1], span[0] - other[1]) for other in others)
-    return min(gaps, default=math.inf) / _CHARACTERS_PER_NAT
+    return found or [Candidate(data, -math.inf, None, {"topical": bool(topical)})]

@@ -1,137 +1,243 @@
-"""Has the model copy a span of the record, under the grounding mask."""
+"""Collects the spans that the model would copy for a field.
 
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+From its first token, each place in the record gets a probability. The likeliest places are then fed
+a word at a time, and each point at which the model could close the string gives a candidate.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from edgegram.grounding import span_kernels as kernels
-from edgegram.grounding.odds import Trail
-from edgegram.grounding.session import Session, Spot
-from edgegram.grounding.span_guide import GreedyGuide, Hopeless, SpanGuide
-from edgegram.grounding.span_kernels import FIRST_END, LAST_END, POSITION, START
-from edgegram.mask.matcher import Matcher
-from edgegram.runtime.requests import Generate, Job
-from edgegram.text import addresses
-from edgegram.text.kinds import find_kind, is_unmistakable
-from edgegram.text.source import Source, Span, escaped, overlap
+from edgegram.grounding.asker import Asker
+from edgegram.grounding.choices import probabilities, starting_with
+from edgegram.grounding.cursor import Cursor
+from edgegram.grounding.question import Candidate
+from edgegram.mask.vocabulary import Vocabulary
+from edgegram.runtime.requests import Job, Look
+from edgegram.text.source import Span
 
 # Under a pattern or a format, the matcher is asked about each span of up to this many characters.
 LONGEST_CHECKED = 400
+# A copy is followed while it is at least this part as likely as the best span so far.
+_MARGIN = math.log(1 / 8)
+# And, if the field may be absent, while the model has this much probability on the record.
+_HOPELESS = math.log(1 / 500)
+_MOST_DETOURS, _MOST_PLACES, _MOST_CANDIDATES = 2, 128, 12
+_MOST_DRAFTED, _PLANNED_BYTES = 8, 96
+_TINY = 1e-30
 
 
-@dataclass(frozen=True)
-class Copy:
-    spans: list[Span]
-    """Each place that holds the text written, the likeliest first. Empty if it was given up."""
-    trail: Trail
-    starts: dict[int, float]
-    """Where else it might have started, with the model's preference for each."""
-    tail: bytes
-    """What followed the closing quote in its token."""
-    is_cut: bool
+class _Copy(NamedTuple):
+    """One place that is being copied. All but `stay` are among what the record allows."""
+
+    start: int
+    at: int
+    ends: np.ndarray
+    """Where the schema lets it end."""
+    begin: float
+    """The log-probability of starting here."""
+    follow: float = 0.0
+    """Of going on as far as `at`."""
+    stay: float = 0.0
+    """That no token after the first leaves the record."""
 
 
-def copy_span(
-    session: Session, spot: Spot, blocked: Sequence[Span], hopeless: Hopeless | None = None
-) -> Job[Copy | None]:
-    """None if the schema allows no span outside the `blocked` ones."""
-    source, field, cues = session.source, session.fields.at(spot.path), session.cues(spot.path)
-    of_its_kind = _of_kind(source, field.kind) if field.kind else []
-    if hopeless and not of_its_kind and is_unmistakable(field.kind):
-        return None
-    for bounds in [field.lengths, None] if field.lengths else [None]:
-        cursors = span_cursors(source, blocked, *(bounds or (1, LONGEST_CHECKED)))
-        if bounds is None:
-            cursors = _checked(source, cursors, spot)
-        elif of_its_kind:
-            cursors = _only(cursors, of_its_kind)
-        if not len(cursors):
-            return None
-        shared = session.engine.vocab, source, cursors, hopeless, bool(of_its_kind)
-        if session.sampling.temperature:
-            guide = SpanGuide(*shared)
-        else:
-            guide = GreedyGuide(*shared, cues, session.engine.tokenizer)
-        sampling = session.limited(spot.slack + 1)
-        output = yield Generate(session.tokens(spot.lead + spot.gap + b'"'), None, sampling, guide)
-        is_cut = output.finish == "budget"
-        spans = guide.spans(is_cut)
-        allowed = [span for span in spans if spot.allows(quoted(source, span))]
-        # The bounds come from a rough reading of the schema. If they misled, ask the matcher.
-        if allowed or not spans:
-            break
-    allowed.sort(key=lambda span: -cues.start(span[0]))
-    if field.is_postal and allowed and not is_cut:
-        whole = addresses.whole(source.lines, allowed[0])
-        data = quoted(source, whole)
-        fits = spot.allows(data) and session.cost(data) <= spot.slack
-        if whole != allowed[0] and fits and not any(overlap(whole, span) for span in blocked):
-            allowed = [whole]
-    return Copy(allowed, guide.trail, guide.starts, guide.tail, is_cut)
+class _Branch(NamedTuple):
+    tokens: list[int]
+    copies: list[_Copy]
+    """The places that these tokens spell, the likeliest first."""
+
+    @property
+    def logprob(self) -> float:
+        return self.copies[0].begin + self.copies[0].follow
 
 
-def quoted(source: Source, span: Span) -> bytes:
-    return b'"' + escaped(source.text[span[0] : span[1]]) + b'"'
+class SpanSearch:
+    def __init__(self, asker: Asker, cursor: Cursor, is_needed: bool, blocked: Sequence[Span]):
+        self._asker, self._cursor, self._text = asker, cursor, asker.copyable
+        self._vocab, self._floor = asker.engine.vocab, -math.inf if is_needed else _HOPELESS
+        self._lengths = asker.fields.at(cursor.path).lengths
+        self._weights = self._text.start_weights.copy()
+        for start, end in blocked:
+            self._weights[self._text.byte_of[start] : self._text.byte_of[end]] = 0
+        self._walls = np.array(sorted([*(start for start, _ in blocked), len(asker.source.text)]))
+        self._found: list[Candidate] = []
+        self._waiting: list[_Branch] = []
+        self._opening, self._best = 0.0, -math.inf
 
+    def run(self) -> Job[list[Candidate]]:
+        """The likeliest first."""
+        cursor, prompt = self._cursor, self._asker.prompt
+        if not (self._weights.any() and cursor.takes(cursor.gap + b'"')):
+            return []
+        head = self._asker.engine.tokenizer.continuation(cursor.lead + cursor.gap + b'"')
+        self._most_tokens = len(head) + max(0, cursor.slack) + 1
+        self._begin(head, *probabilities((yield Look(prompt + head, 2))))
+        detours = -1
+        while self._waiting and (detours < _MOST_DETOURS or not self._found):
+            branch: _Branch | None = self._waiting.pop()
+            detours += 1
+            while branch and self._is_worth_it(branch):
+                draft = self._draft(branch, len(branch.tokens) - len(head))
+                rows = yield Look(prompt + branch.tokens + draft, 1 + len(draft))
+                for row, drafted in zip(rows, [*draft, None], strict=True):
+                    branch = self._step(branch, probabilities(row), drafted)
+                    if not (branch and branch.tokens[-1] == drafted and self._is_worth_it(branch)):
+                        break
+        self._found.sort(key=lambda candidate: -candidate.logprob)
+        least = self._best + 3 * _MARGIN
+        return [each for each in self._found[:_MOST_CANDIDATES] if each.logprob >= least]
 
-def span_cursors(source: Source, blocked: Sequence[Span], least: int, most: float) -> np.ndarray:
-    """A cursor for each start that has an end within the bounds, before any blocked span."""
-    size = len(source.text)
-    is_free = np.ones(size + 1, bool)
-    is_free[size] = False
-    for start, end in blocked:
-        is_free[start:end] = False
-    starts, ends = np.flatnonzero(source.may_start & is_free), np.flatnonzero(source.may_end)
-    walls = np.flatnonzero(~is_free)
-    limits = np.minimum(walls[walls.searchsorted(starts)], starts + int(min(most, size)))
-    cursors = np.zeros((len(starts), kernels.CURSOR_SIZE), np.int32)
-    cursors[:, START] = cursors[:, POSITION] = starts
-    cursors[:, FIRST_END] = starts + min(max(least, 1), size + 1)
-    cursors[:, LAST_END] = np.append(ends, 0)[ends.searchsorted(limits, "right") - 1]
-    return cursors[cursors[:, FIRST_END] <= cursors[:, LAST_END]]
+    def _begin(self, head: list[int], before: np.ndarray, after: np.ndarray) -> None:
+        """`before` and `after` are the probabilities on either side of the opening quote."""
+        text, weights = self._text, self._weights
+        chances = after * before[head[-1]] + _TINY
+        shares = weights * np.bincount(text.starts, chances[text.tokens], len(weights))
+        kept = chances[np.unique(text.tokens[weights[text.starts] == 1])].sum()
+        # A first mark, as of `$5`, may be in the quote's own token.
+        merged: dict[int, tuple[int, int]] = {}
+        for marks, token in _after_quote(self._vocab, head[-1]).items():
+            if before[token] > shares.max() * math.exp(2 * _MARGIN) and marks in text.data:
+                kept += before[token]
+                for start in np.flatnonzero(weights).tolist():
+                    if text.data.startswith(marks, start) and before[token] > shares[start]:
+                        merged[start], shares[start] = (token, start + len(marks)), before[token]
+        kept = max(kept, shares.max(), _TINY)
+        quoted = before[starting_with(self._vocab, self._vocab.token_bytes(head[-1]))].sum()
+        self._opening = min(0.0, math.log(kept / (quoted + _TINY)))
+        branches: defaultdict[tuple[int, ...], list[_Copy]] = defaultdict(list)
+        count, least = 0, _TINY / 1e9
+        for start in np.argsort(-shares, kind="stable").tolist():
+            if shares[start] < least or count == _MOST_PLACES:
+                break
+            ends = self._ends_from(start)
+            tokens, reached = text.along(start, ends[-1] if len(ends) else start)
+            if not len(tokens):
+                continue
+            best = chances[tokens].argmax()
+            fed, at = (*head, int(tokens[best])), int(reached[best])
+            if start in merged and merged[start][1] <= ends[-1]:
+                fed, at = (*head[:-1], merged[start][0]), merged[start][1]
+            branches[fed].append(_Copy(start, at, ends, math.log(shares[start] / kept)))
+            count, least = count + 1, max(least, shares[start] * math.exp(2 * _MARGIN))
+        self._waiting = [_Branch(list(fed), each) for fed, each in reversed(branches.items())]
 
+    def _step(self, branch: _Branch, chances: np.ndarray, drafted: int | None) -> _Branch | None:
+        """Note the spans that close here, and return the likeliest way on."""
+        text, copies = self._text, branch.copies
+        ways = [text.along(copy.at, copy.ends[-1]) for copy in copies]
+        going_on = [chances[tokens].sum() + _TINY for tokens, _ in ways]
+        total = chances[np.unique(np.concatenate([tokens for tokens, _ in ways]))].sum() + _TINY
+        closings = [
+            (
+                copy,
+                marks,
+                (chances[starting_with(self._vocab, marks + b'"')].sum() + _TINY) * weight,
+            )
+            for copy in copies
+            for marks in (b"", *text.marks(copy.at))
+            if (weight := text.end_weights[end := copy.at + len(marks)]) and end in copy.ends
+        ]
+        # Places that close with the same marks share that probability: the largest counts, once.
+        total += sum({marks: x for _, marks, x in sorted(closings, key=lambda x: x[2])}.values())
+        # A model joins lines with a comma or an escape. That is no wish to end the value.
+        if joined := [x.at in text.line_ends and x.at < x.ends[-1] for x in copies]:
+            joint = sum(chances[starting_with(self._vocab, x)].sum() for x in (b",", b"\\"))
+            going_on = [share + joint * x for share, x in zip(going_on, joined, strict=True)]
+            total += joint * any(joined)
+        for copy, marks, share in closings:
+            stayed = copy._replace(stay=copy.stay + math.log(total))
+            self._close(stayed, copy.at + len(marks), math.log(share / total))
+        onward: defaultdict[int, list[_Copy]] = defaultdict(list)
+        for copy, (tokens, reached), share in zip(copies, ways, going_on, strict=True):
+            if len(tokens):
+                best = chances[tokens].argmax()
+                # The drafted token has been fed, so it stands unless the model ends a word sooner.
+                for index in np.flatnonzero(tokens == drafted):
+                    if reached[index] == reached[best] or text.end_weights[reached[best]] < 1:
+                        best = index
+                follow, stay = copy.follow + math.log(share / total), copy.stay + math.log(total)
+                moved = copy._replace(at=int(reached[best]), follow=follow, stay=stay)
+                onward[int(tokens[best])].append(moved)
+        branches = [
+            _Branch([*branch.tokens, token], sorted(each, key=lambda x: -x.begin - x.follow))
+            for token, each in onward.items()
+        ]
+        branches.sort(key=lambda each: each.logprob)
+        if branches[:-1]:
+            self._waiting = sorted(self._waiting + branches[:-1], key=lambda each: each.logprob)
+        return branches[-1] if branches else None
 
-def _of_kind(source: Source, kind: re.Pattern[str]) -> list[Span]:
-    spans = find_kind(kind, source.text)
-    return [(start, end) for start, end in spans if source.may_start[start] and source.may_end[end]]
+    def _is_worth_it(self, branch: _Branch) -> bool:
+        copy = branch.copies[0]
+        if branch.logprob < self._best + _MARGIN or self._opening + copy.stay < self._floor:
+            return False
+        if is_too_long := len(branch.tokens) > self._most_tokens:
+            self._close(copy, copy.at, 0.0, is_cut=True)
+        return not is_too_long
 
+    def _draft(self, branch: _Branch, copied: int) -> list[int]:
+        """The rest of the word, and more the longer the copy has gone on."""
+        text, copy = self._text, branch.copies[0]
+        rest = text.data[copy.at : min(copy.ends[-1], copy.at + _PLANNED_BYTES)]
+        draft: list[int] = []
+        at, spare = copy.at, min(_MOST_DRAFTED, copied // 2)
+        planned = self._asker.engine.tokenizer.continuation(rest) if at in text.byte_of else []
+        for token in planned[: self._most_tokens - len(branch.tokens)]:
+            if text.end_weights[at] == 1 and (len(draft) >= spare or at in text.line_ends):
+                break
+            draft.append(token)
+            at = min(at + len(self._vocab.token_bytes(token)), len(text.data))
+        return draft
 
-def _only(cursors: np.ndarray, spans: list[Span]) -> np.ndarray:
-    """The cursors that can copy one of `spans`, each bound to do so."""
-    ends = dict(spans)
-    kept = cursors[[0 < ends.get(row[START], 0) <= row[LAST_END] for row in cursors.tolist()]]
-    kept[:, FIRST_END] = kept[:, LAST_END] = [ends[start] for start in kept[:, START].tolist()]
-    return kept
-
-
-def _checked(source: Source, cursors: np.ndarray, spot: Spot) -> np.ndarray:
-    """The cursors, split so that each has only ends at which the matcher would close."""
-    rows, opening, matcher = [], spot.gap + b'"', spot.matcher.clone()
-    if matcher.allowed_length(opening) < len(opening):
-        return cursors[:0]
-    matcher.accept_bytes(opening)
-    for cursor in cursors.tolist():
-        for first, last in _runs_of_ends(source, cursor[START], cursor[LAST_END], matcher):
-            cursor[FIRST_END], cursor[LAST_END] = first, last
-            rows.append(list(cursor))
-    return np.array(rows, np.int32).reshape(-1, kernels.CURSOR_SIZE)
-
-
-def _runs_of_ends(source: Source, start: int, limit: int, matcher: Matcher) -> Iterator[Span]:
-    scout, taken, first = matcher.clone(), start, None
-    for end in (start + 1 + np.flatnonzero(source.may_end[start + 1 : limit + 1])).tolist():
-        word = escaped(source.text[taken:end])
-        allowed = scout.allowed_length(word + b'"')
-        if allowed > len(word):
-            first = first or end
-        elif first:
-            yield first, taken
-            first = None
-        if allowed < len(word):
+    def _close(self, copy: _Copy, end: int, close: float, is_cut: bool = False) -> None:
+        """A span that the budget does not hold goes back to the last word that it does."""
+        text, cursor = self._text, self._cursor
+        close += 0.0 if is_cut else math.log(text.end_weights[end])
+        logprob = copy.begin + copy.follow + close
+        if logprob < self._best + 2 * _MARGIN:
             return
-        scout.accept_bytes(word)
-        taken = end
-    if first:
-        yield first, taken
+        earlier = copy.ends[(copy.ends <= end) & (text.end_weights[copy.ends] == 1)].tolist()
+        for at in reversed(earlier if is_cut else [*earlier, end]):
+            data = b'"' + text.data[copy.start : at] + b'"'
+            if not cursor.allows(data):
+                return
+            if cursor.fits(data):
+                features = {"opening": self._opening, "begin": copy.begin, "stay": copy.stay}
+                span, is_cut = (text.character(copy.start), text.character(at)), is_cut or at < end
+                self._found.append(Candidate(data, logprob, span, features, True, is_cut))
+                self._best = max(self._best, logprob)
+                return
+        self._asker.is_cut |= logprob > self._best
+
+    def _ends_from(self, start: int) -> np.ndarray:
+        text, first = self._text, self._text.character(start)
+        least, most = self._lengths or (1, LONGEST_CHECKED)
+        last = int(min(self._walls[self._walls.searchsorted(first, "right")], first + most))
+        low, high = text.byte_of[[min(first + max(least, 1), last + 1) - 1, last]]
+        ends = text.ends[
+            text.ends.searchsorted(low, "right") : text.ends.searchsorted(high, "right")
+        ]
+        if self._lengths:
+            return ends
+        scout, at, allowed = self._cursor.after(b'"').matcher, start, []
+        for end in ends.tolist():
+            length = scout.allowed_length(text.data[at:end] + b'"')
+            if length < end - at:
+                break
+            allowed += [end] * (length > end - at)
+            scout.accept_bytes(text.data[at:end])
+            at = end
+        return np.array(allowed, int)
+
+
+@lru_cache(maxsize=16)
+def _after_quote(vocab: Vocabulary, quote: int) -> dict[bytes, int]:
+    """The tokens that start like this one and go on, by what they add."""
+    opening = vocab.token_bytes(quote)
+    longer = vocab.tokens_starting_with(opening).tolist()
+    return {vocab.token_bytes(token)[len(opening) :]: token for token in longer}

@@ -1,5 +1,6 @@
 """JSON values, and the paths into them."""
 
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
@@ -7,6 +8,9 @@ from typing import Any
 from edgegram.grammar import exact_json
 
 Path = tuple[str | int, ...]
+
+NULL = b"null"
+_NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W_][^\W_A-Z]*")
 
 
 def pointer(path: Path) -> str:
@@ -25,6 +29,12 @@ def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
 def column(path: Path) -> Path:
     """The path that all items of an array share."""
     return tuple(0 if isinstance(step, int) else step for step in path)
+
+
+def name_words(path: Path) -> list[str]:
+    """The words of the last key in the path."""
+    name = next((step for step in reversed(path) if isinstance(step, str)), "")
+    return [word.lower() for word in _NAME_WORD.findall(name)]
 
 
 def value_at(value: Any, path: Path) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from typing import Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -13,10 +13,7 @@ from edgegram.mask.arena import Arena
 from edgegram.mask.endings import Endings
 from edgegram.mask.kernels.memory import ArenaFull
 from edgegram.mask.layout import ACCEPT_TOKEN, DEAD, FILL_MASK
-from edgegram.mask.vocabulary import Mask
-
-if TYPE_CHECKING:
-    from edgegram.mask.compiled import CompiledGrammar
+from edgegram.mask.vocabulary import Mask, Vocabulary
 
 Result = TypeVar("Result")
 History: TypeAlias = "tuple[int, History] | None"
@@ -25,6 +22,14 @@ History: TypeAlias = "tuple[int, History] | None"
 _FORCED_ROOM = 1024
 _FEED_SIZE = 1 << 12  # Bytes for one kernel call: few enough that their states fit an arena.
 _NO_MASK = object()
+
+
+class _ArenaOwner(Protocol):
+    """A compiled grammar, as its matchers see it."""
+
+    vocabulary: Vocabulary
+
+    def _replace(self, full: Arena, grow: bool) -> Arena: ...
 
 
 class Matcher:
@@ -42,7 +47,7 @@ class Matcher:
         "_state",
     )
 
-    def __init__(self, compiled: CompiledGrammar, arena: Arena) -> None:
+    def __init__(self, compiled: _ArenaOwner, arena: Arena) -> None:
         self._compiled = compiled
         self._arena, self._address, self._run = arena, arena.address, arena.run
         self._state: int = arena.words[at.START_STATE]

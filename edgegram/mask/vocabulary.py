@@ -21,6 +21,7 @@ Mask = NDArray[np.uint32]
 # llama.cpp's token attributes: unknown, unused and control.
 _NOT_TEXT = 1 | 2 | 8
 _MOST_TOKENS = 1 << 23
+_MOST_FORKS, _USUAL_TOKENS_A_BYTE = 1024, 12
 
 
 class Vocabulary:
@@ -133,18 +134,33 @@ class Vocabulary:
     def _token_at(self, node: int) -> int:
         return self._words[node + at.TRIE_ENTRY] >> 8
 
-    def tokens_starting_with(self, data: bytes) -> Table:
+    def tokens_starting_with(self, data: bytes, or_equal: bool = False) -> Table:
         """The text tokens that start with `data` and are longer."""
         first = self._trie_root
         for byte in data:
             first = first and self._child(first, byte)
-        levels = [np.empty(0, np.int32)]
+        levels = [self._table[first : first + bool(first and data and or_equal)]]
         end = first and first + at.TRIE_NODE_SIZE
         while first != end:
             first, end = self._words[first + at.TRIE_CHILDREN], self._words[end + at.TRIE_CHILDREN]
             levels.append(self._table[first : end : at.TRIE_NODE_SIZE])
         entries = np.concatenate(levels)
         return entries[entries >= 0] >> 8
+
+    def tokens_along(self, text: bytes, other: bytes) -> Table:
+        """A row (start, token, length) for each token that `text` holds, in the order of starts.
+
+        `other` is as long, and any of its bytes may stand for that of `text`, as in another case.
+        """
+        from edgegram.mask.along import FOUND_SIZE, find_along
+
+        spellings = np.frombuffer(bytearray(text + other), np.uint8).reshape(2, -1)
+        stack, count = np.empty((_MOST_FORKS, 2), np.int32), _USUAL_TOKENS_A_BYTE * len(text)
+        while True:
+            found = np.empty((count, FOUND_SIZE), np.int32)
+            count = find_along(self._table, self._trie_root, spellings, stack, found)
+            if count <= len(found):
+                return found[:count]
 
 
 @cache

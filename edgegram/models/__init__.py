@@ -6,11 +6,18 @@ from pathlib import Path
 
 from edgegram import paths
 from edgegram.errors import ModelError
-from edgegram.models.catalog import HUB_FOLDER, HUB_PREFIX, Entry, hub_entry, load_catalog
+from edgegram.models.catalog import (
+    DEFAULT_MODEL,
+    HUB_FOLDER,
+    HUB_PREFIX,
+    TUNED_MODEL,
+    Entry,
+    hub_entry,
+    load_catalog,
+)
 from edgegram.models.header import read_header
 from edgegram.suggest import did_you_mean
 
-DEFAULT_MODEL = "granite-4.0-350m"
 FORMER_DEFAULT = "smollm2-360m"
 
 ModelName = str | os.PathLike[str] | None
@@ -28,6 +35,18 @@ def chosen(model: ModelName = None) -> str:
     catalog = load_catalog()
     keeps_former = catalog[FORMER_DEFAULT].is_pulled and not catalog[DEFAULT_MODEL].is_pulled
     return FORMER_DEFAULT if keeps_former else DEFAULT_MODEL
+
+
+def for_extraction(model: ModelName = None) -> ModelName:
+    """Like `chosen`, but the default is the tuned model, wherever it is here or can be made."""
+    if named(model):
+        return model
+    catalog = load_catalog()
+    tuned, plain = catalog[TUNED_MODEL], catalog[chosen()]
+    is_read_only = plain.is_pulled and not os.access(paths.models_folder(), os.W_OK)
+    return (
+        tuned.name if tuned.base == plain and (tuned.is_pulled or not is_read_only) else plain.name
+    )
 
 
 def find(model: ModelName = None) -> Entry | Path:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,9 @@ else:
     import tomli as tomllib
 
 FORMAT_VERSION = 1
+DEFAULT_MODEL, TUNED_MODEL = "granite-4.0-350m", "granite-4.0-350m-extract"
+# A new adapter needs a new name, so that copies with the old one are made again.
+ADAPTER = Path(__file__).with_name("extract-1.npz")
 HUB_PREFIX = "hf:"
 # No name starts with an underscore, so this folder cannot be a named model's.
 HUB_FOLDER = "_hf"
@@ -63,6 +66,8 @@ class Entry:
     tested: bool = True
     pre_tokenizer: str = ""
     companions: dict[str, str] = field(default_factory=dict)
+    base: "Entry | None" = None
+    """If it has one, it is that model with the adapter merged in."""
 
     @property
     def needs_conversion(self) -> bool:
@@ -79,6 +84,7 @@ class Entry:
             return paths.models_folder() / HUB_FOLDER / self.repository / self.file
         source = self.sha256 or f"{self.repository}@{self.revision}/{self.file}"
         recipe = f"{self.quantization} {self.pre_tokenizer}" if self.needs_conversion else ""
+        recipe += f" {ADAPTER.name}" if self.base else ""
         digest = hashlib.sha256(f"{source} {recipe}".lower().encode()).hexdigest()[:8]
         return paths.models_folder() / self.name / f"{self.name}-{digest}.gguf"
 
@@ -102,6 +108,9 @@ def load_catalog() -> dict[str, Entry]:
     """Every named model. A user's entry replaces a bundled one of the same name."""
     bundled = paths.bundled("models.toml")
     entries = _parse(bundled.read_text(encoding="utf-8"), bundled)
+    base, about = entries[DEFAULT_MODEL], "the same, trained for extract and call"
+    tuned = replace(base, name=TUNED_MODEL, description=about, licence="CC-BY-SA-4.0", base=base)
+    entries = {DEFAULT_MODEL: base, TUNED_MODEL: tuned} | entries
     if user_file().exists():
         entries |= _parse(read_text(user_file()), user_file())
     return entries

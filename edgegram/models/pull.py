@@ -16,7 +16,7 @@ import filelock
 
 from edgegram import paths
 from edgegram.errors import ModelError
-from edgegram.models.catalog import COMPANIONS, Entry
+from edgegram.models.catalog import ADAPTER, COMPANIONS, Entry
 from edgegram.models.header import read_header
 from edgegram.sizes import format_size
 
@@ -26,6 +26,8 @@ _STAGING = "_staging"
 
 
 def pull(entry: Entry) -> Path:
+    if entry.base and not entry.base.is_pulled:
+        pull(entry.base)
     try:
         with _staging_folder(entry) as staging:
             # Another process may have finished while this one waited for the lock.
@@ -75,6 +77,8 @@ def _build(entry: Entry, staging: Path) -> Path:
     from edgegram.models.hub import download
 
     _check_room(entry, staging)
+    if entry.base:
+        return _merge(entry, entry.base.path, staging / "merged.gguf")
     size = f", {format_size(entry.size)}" if entry.size else ""
     log.warning("downloading %s from %s (once%s)", entry.name, entry.repository, size)
     if not entry.tested:
@@ -90,6 +94,7 @@ def _build(entry: Entry, staging: Path) -> Path:
 def _check_room(entry: Entry, staging: Path) -> None:
     # A conversion holds the checkpoint and its unquantized GGUF at the same time.
     needed = (entry.size or 0) * (2 if entry.needs_conversion else 1)
+    needed = entry.base.stored_size or 0 if entry.base else needed
     free = shutil.disk_usage(staging).free
     if free < needed:
         raise ModelError(
@@ -109,6 +114,15 @@ def _convert(entry: Entry, weights: Path) -> Path:
     weights.unlink()
     quantize(plain, quantized, entry.quantization.upper(), min(os.cpu_count() or 1, 4))
     return quantized
+
+
+def _merge(entry: Entry, base: Path, merged: Path) -> Path:
+    from edgegram.models.adapter import merge
+
+    read_header(base)
+    log.warning("making %s (once, about 20 s)", entry.name)
+    merge(base, ADAPTER, merged)
+    return merged
 
 
 def _install(built: Path, entry: Entry) -> None:

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from edgegram.errors import RecordError, UsageError
+from edgegram.grammar.exact_json import unique_keys
 from edgegram.records.jsontext import Number
 from edgegram.records.names import matching, name_hint
 from edgegram.records.record import Record
 from edgegram.records.splitter import Line, Splitter
-from edgegram.textfile import json_fault, json_hint, unique_keys
+from edgegram.textfile import json_fault, json_hint
 
 _DEEPEST = 200  # so that --keep can write back whatever was read
 _SURROGATE = re.compile("[\ud800-\udfff]")

@@ -22,7 +22,7 @@ from edgegram.runtime.sequence import Sequence
 from edgegram.runtime.shapes import Feed
 from edgegram.runtime.slots import Slots
 from edgegram.runtime.tokenizer import common_length
-from edgegram.runtime.writer import Writer
+from edgegram.runtime.writer import Looker, Writer
 
 _LOOPS: "weakref.WeakSet[Loop]" = weakref.WeakSet()
 
@@ -140,6 +140,8 @@ class Loop:
         task, draft, sequence.draft = sequence.task, sequence.draft, NO_DRAFT
         self.scheduler.keep_prefix(sequence)
         before_draft = len(task.tokens)
+        if isinstance(task, Looker) and task.is_checkpoint and not sequence.unfed:
+            self._slots.checkpoint(sequence.slot)
         with sequence.meter.running(len(feed.tokens)):
             standing = sequence.advance(rows)
         if draft.tokens:

@@ -59,6 +59,8 @@ class Model:
         self.forcing = Forcing(self.tokenizer, self.vocab)
         template = self.weights.metadata("tokenizer.chat_template")
         self.chat = Chat(template, self.tokenizer, self.weights.eos, path.name)
+        self.is_tuned = self.weights.metadata("edgegram.adapter") is not None
+        """Whether it was trained on the questions that extraction asks."""
         self.end_tokens = frozenset(map(int, self.vocab.end_tokens))
         # Only the loop's thread uses these.
         self.scratch_mask = self.vocab.new_mask()

@@ -83,6 +83,8 @@ class Look:
     last: int = 1
     prefix: Sequence[int] = ()
     """What other jobs' prompts will start with too, if that is not the job's own prefix."""
+    is_checkpoint: bool = False
+    """Whether the job will come back to the prompt's end. A recurrent state is saved there."""
 
 
 @dataclass(frozen=True)

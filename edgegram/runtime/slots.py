@@ -26,6 +26,8 @@ class Slot:
     number: int
     tokens: list[int] = field(default_factory=list)
     is_prefix: bool = False
+    checkpoint: tuple[int, np.ndarray] | None = None
+    """For a recurrent model: a number of its tokens, and the state after them."""
 
 
 class Slots:
@@ -50,10 +52,23 @@ class Slots:
     def truncate(self, slot: Slot, length: int) -> None:
         if length < len(slot.tokens):
             if not self.context.truncate(slot.number, length):
-                length = 0  # A recurrent state cannot go back, only start again.
-                self.context.truncate(slot.number, 0)
+                length = self._restart(slot, length)
+            if slot.checkpoint and length < slot.checkpoint[0]:
+                slot.checkpoint = None
             del slot.tokens[length:]
             slot.is_prefix = False
+
+    def checkpoint(self, slot: Slot) -> None:
+        slot.checkpoint = len(slot.tokens), self.context.save(slot.number)
+
+    def _restart(self, slot: Slot, most: int) -> int:
+        """A recurrent state cannot go back, only start again from nothing or a checkpoint."""
+        self.context.truncate(slot.number, 0)
+        length, state = slot.checkpoint or (0, None)
+        is_restored = (
+            state is not None and length <= most and self.context.restore(state, slot.number)
+        )
+        return length if is_restored else 0
 
     def reuse(self, slot: Slot, tokens: list[int], most: int) -> None:
         """Let `slot` begin with as many of `tokens` as any slot holds, up to `most`."""
@@ -130,7 +145,7 @@ class Slots:
     def clear(self) -> None:
         for slot in self._all:
             self.context.truncate(slot.number, 0)
-            slot.tokens, slot.is_prefix = [], False
+            slot.tokens, slot.is_prefix, slot.checkpoint = [], False, None
 
     def _grow(self, wanted: int) -> bool:
         cells = self.context.cells

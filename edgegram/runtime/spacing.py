@@ -101,6 +101,5 @@ def closing_mask(vocab: Vocabulary, closers: bytes) -> np.ndarray:
     allowed = np.zeros(32 * vocab.mask_words, bool)
     allowed[list(vocab.end_tokens)] = True
     for byte in closers:
-        allowed[vocab.tokens_starting_with(bytes([byte]))] = True
-        allowed[vocab._token_at(vocab._child(vocab._trie_root, byte))] = True
+        allowed[vocab.tokens_starting_with(bytes([byte]), or_equal=True)] = True
     return np.packbits(allowed, bitorder="little").view("<u4").astype(np.uint32)

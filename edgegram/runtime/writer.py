@@ -23,7 +23,7 @@ class Looker:
         _check_length(model, len(self.tokens))
         if not 0 < request.last <= len(self.tokens):
             raise ValueError(f"no {request.last} last tokens in a prompt of {len(self.tokens)}")
-        self.prompt_length = len(self.tokens)
+        self.prompt_length, self.is_checkpoint = len(self.tokens), request.is_checkpoint
         self.row = len(self.tokens) - request.last
         self.reply: np.ndarray | None = None
         self._rows = np.empty((request.last, len(model.vocab)), np.float32)

@@ -215,7 +215,13 @@ def _tools(body: Fields) -> Recipe | None:
     if choice == "none" or not tools:
         return None
     return Recipe.of(
-        "tools", ToolCaller, tools=tools, tool_choice=choice, parallel=parallel, **dates
+        "tools",
+        ToolCaller,
+        tools=tools,
+        tool_choice=choice,
+        parallel=parallel,
+        ground=False,
+        **dates,
     )
 
 

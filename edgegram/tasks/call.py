@@ -10,7 +10,6 @@ from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from edgegram.errors import GrammarError, RecordError, UsageError
-from edgegram.grounding.fields import shown_in_example
 from edgegram.grounding.values import leaves, spell
 from edgegram.runtime.options import Sampling, Settings
 from edgegram.runtime.requests import Generate, Job, Output, single
@@ -26,7 +25,7 @@ from edgegram.tasks.call_format import (
 )
 from edgegram.tasks.checking import Check
 from edgegram.tasks.evaluate import checked_rows
-from edgegram.tasks.prompts import Conversation, Message, in_fixed_order
+from edgegram.tasks.prompts import Conversation, Message, in_fixed_order, shown_in_example
 from edgegram.tasks.reader import OutOfRange, Reader, Reading, too_few_tokens
 from edgegram.tasks.result import Evidence, Result
 from edgegram.tasks.schemas import generation_grammar
@@ -48,7 +47,7 @@ class ToolCaller(Task):
     `tools` are in OpenAI's format, an MCP `tools/list` result, or typed Python functions.
     `tool_choice` is "required", "auto" (the value is None, or an empty list, if no tool fits) or a
     tool's name. `think` is how many free tokens the model may write first. The other arguments are
-    as for Extractor, except that nothing is grounded unless `ground` or `x-grounded` asks.
+    as for Extractor.
     """
 
     def __init__(
@@ -138,7 +137,7 @@ class ToolCaller(Task):
             if call["name"] == tool.name
         ]
         check = Check(grammar.schema)
-        return Reader(grammar, check, bool(ground), rows, self._instruction, self._calendar, True)
+        return Reader(grammar, check, ground, rows, self._instruction, self._calendar, True)
 
     def _all_readers(self) -> Iterable[Reader]:
         return [self._readers[name] for name in self._names]
@@ -157,8 +156,8 @@ class ToolCaller(Task):
         return engine.chat.prefix(turns, self._template_tools(), self._think > 0)
 
     def _shown(self, text: str, call: dict[str, Any]) -> dict[str, Any]:
-        fields = self._readers[call["name"]].fields
-        return {**call, "arguments": shown_in_example(fields, text, call["arguments"])}
+        root = self._readers[call["name"]].fields.at(()).outline
+        return {**call, "arguments": shown_in_example(root, text, call["arguments"])}
 
     def _system(self) -> str:
         if self._format.is_native:

@@ -66,7 +66,7 @@ class Check:
         return self._validate
 
     def _describe(self, text: str, index: int, value: Any, base: Path) -> str:
-        path = Position((), text[:index].encode(errors="replace")).path
+        path = Position(text[:index].encode(errors="replace")).path
         root = Outline.of(self._schema)
         for depth in range(len(path), -1, -1):
             try:

@@ -4,25 +4,23 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from edgegram.errors import RecordError, UsageError
 from edgegram.grammar.schema.compose import list_of
-from edgegram.grounding.fields import shown_in_example
-from edgegram.grounding.naming import name_words
 from edgegram.grounding.values import Path
 from edgegram.runtime.options import Sampling, Settings
 from edgegram.runtime.requests import Job
-from edgegram.tasks import chunks, prompts
+from edgegram.tasks import prompts, windows
 from edgegram.tasks.checking import Check
 from edgegram.tasks.evaluate import checked_rows
 from edgegram.tasks.reader import Reader, Reading, too_few_tokens, too_long
 from edgegram.tasks.result import Result
 from edgegram.tasks.schemas import generation_grammar, quietly, read_schema
 from edgegram.tasks.task import Task, result_of
-from edgegram.text.source import Source, for_model
+from edgegram.text.source import Source, Span, for_model
 
 if TYPE_CHECKING:
     from edgegram.runtime.engine import Engine
@@ -34,6 +32,9 @@ _MOST_CHARACTERS_PER_TOKEN = 32
 # A record is split unless it leaves this much room for its answer, beyond the shortest one.
 _ANSWER_TOKENS = 256
 _LONG_TEXT = 1000  # characters
+# A small model lists the things of a paragraph, and gives up on those of a page.
+_MOST_LISTED_AT_ONCE, _MOST_PARAGRAPH_TOKENS = 256, 160
+_BOUNDS_A_LIST = ("minItems", "maxItems", "prefixItems", "enum", "const")
 
 _log = logging.getLogger("edgegram")
 
@@ -88,10 +89,7 @@ class Extractor(Task):
         rows = prompts.in_fixed_order(rows)
         reader = Reader(grammar, check, ground, rows, instruction or "", self._calendar)
         self._reader, self._is_many = reader, many
-        shown = [
-            (row["input"], shown_in_example(reader.fields, row["input"], row["output"]))
-            for row in rows
-        ]
+        shown = [(row["input"], row["output"]) for row in rows]
         root = reader.fields.at(()).outline
         self._conversation = prompts.extraction(root, instruction or "", shown)
 
@@ -106,18 +104,9 @@ class Extractor(Task):
         most, least = self._sampling.max_tokens, self._reader.shortest(engine)
         if most is not None and most < least:
             raise too_few_tokens(most, least)
-        self._survey(engine)
         self._blank_prompt = self._prompt(engine, "")
         self._fixed_tokens = len(self._blank_prompt)
         return engine.chat.prefix(self._conversation.about(""))
-
-    def _survey(self, engine: Engine) -> None:
-        from edgegram.grounding.survey import likeness_to_comments
-
-        if undecided := self._reader.fields.undecided():
-            asked = [(" ".join(name_words(path)), text) for path, text in undecided.items()]
-            likeness = likeness_to_comments(engine, asked)
-            self._reader.fields.take_survey(dict(zip(undecided, likeness, strict=True)))
 
     def _answer(self, engine: Engine, text: str, sampling: Sampling) -> Job[Result]:
         least = self._reader.shortest(engine)
@@ -127,52 +116,70 @@ class Extractor(Task):
         share = max(room // 2, room - spare)
         is_huge = len(text) > _MOST_CHARACTERS_PER_TOKEN * engine.context_size
         prompt = [] if is_huge else self._prompt(engine, text)
-        if prompt and len(prompt) - self._fixed_tokens <= max(share, _FEWEST_CHUNK_TOKENS):
-            reading = yield from self._read(engine, prompt, Source(text), sampling)
-            prompt_tokens = len(prompt)
-        elif share < _FEWEST_CHUNK_TOKENS:
+        length = len(prompt) - self._fixed_tokens if prompt else len(text)
+        fits = length <= max(share, _FEWEST_CHUNK_TOKENS)
+        if not fits and share < _FEWEST_CHUNK_TOKENS:
             raise too_long(engine, len(prompt) or self._fixed_tokens, least)
-        else:
-            size = min(share, _MOST_CHUNK_TOKENS)
-            reading, prompt_tokens = yield from self._read_chunks(engine, text, size, sampling)
+
+        def count(piece: str) -> int:
+            return len(engine.tokenizer.plain(for_model(piece)))
+
+        spans: Iterable[Span] = [(0, len(text))]
+        if not fits:
+            spans = windows.split(text, min(share, _MOST_CHUNK_TOKENS), count)
+        keys = self._reader.fields.at(()).outline.keys
+        # A budget is for the whole record, so it cannot be spent on each paragraph.
+        is_long = length > _MOST_LISTED_AT_ONCE and not sampling.max_tokens and text.strip()
+        lists = [key for key in keys if is_long and self._is_open_list((key,))]
+        reading = None
+        if not (is_long and (self._is_open_list(()) or (lists and lists == keys))):
+            if not fits:
+                _log.warning(
+                    "a record of %s characters does not fit the context of %d tokens: "
+                    "reading it in chunks",
+                    f"{len(text):,}",
+                    engine.context_size,
+                )
+            reading = yield from self._read(engine, text, spans, sampling, lists)
+        if lists or reading is None:
+            spans = windows.paragraphs(text, min(share, _MOST_PARAGRAPH_TOKENS), count)
+            listed = yield from self._read(engine, text, spans, sampling, {*keys} - {*lists})
+            reading = windows.with_keys_from(reading, listed, lists) if reading else listed
+        if (is_long or not fits) and (problem := self._reader.check.mismatch(reading.value)):
+            raise RecordError(f"the value merged from chunks breaks the schema: {problem}")
         self._reader.settle(reading, self._min_confidence)
         if self._is_many and not reading.value and len(text) >= _LONG_TEXT:
-            reading.notices.add(
-                "--many found nothing in a long text: small models miss less with --paragraphs"
-            )
-        return result_of(reading, engine, prompt_tokens)
+            reading.notices.add("--many found nothing in a long text: describe what to look for")
+        return result_of(reading, engine, len(prompt) or self._fixed_tokens + count(text))
 
     def _read(
-        self, engine: Engine, prompt: list[int], source: Source, sampling: Sampling
+        self,
+        engine: Engine,
+        text: str,
+        spans: Iterable[Span],
+        sampling: Sampling,
+        skipped: Collection[str],
     ) -> Job[Reading]:
-        return self._reader.read(engine, prompt, b"", source, sampling, self._blank_prompt)
+        readings: list[tuple[int, Reading]] = []
+        for start, end in spans:
+            prompt, source = self._prompt(engine, text[start:end]), Source(text[start:end])
+            if source.text.strip() or (end == len(text) and not readings):
+                reading = yield from self._reader.read(
+                    engine, prompt, b"", source, sampling, self._blank_prompt, skipped=skipped
+                )
+                readings.append((start, reading))
+        return windows.merge(readings)
+
+    def _is_open_list(self, path: Path) -> bool:
+        """Whether it lists things of the text, and any number of them would be valid."""
+        outline, item = self._reader.fields.at(path).outline, self._reader.fields.at((*path, 0))
+        is_bounded = outline.is_entangled or outline.has(*_BOUNDS_A_LIST)
+        return outline.types == {"array"} and not (is_bounded or item.is_judged)
 
     def _may_vary(self, path: Path) -> bool:
         is_item = self._reader.fields.at(()).outline.types == {"array"}
         outline = self._reader.fields.at((0, *path) if is_item else path).outline
         return len(outline.options or ()) != 1
-
-    def _read_chunks(
-        self, engine: Engine, text: str, size: int, sampling: Sampling
-    ) -> Job[tuple[Reading, int]]:
-        _log.warning(
-            "a record of %s characters does not fit the context of %d tokens: reading it in chunks",
-            f"{len(text):,}",
-            engine.context_size,
-        )
-        readings: list[tuple[int, Reading]] = []
-        prompt_tokens = 0
-        count = engine.tokenizer.plain
-        for start, end in chunks.split(text, size, lambda piece: len(count(for_model(piece)))):
-            prompt, source = self._prompt(engine, text[start:end]), Source(text[start:end])
-            if source.text.strip() or (end == len(text) and not readings):
-                reading = yield from self._read(engine, prompt, source, sampling)
-                readings.append((start, reading))
-                prompt_tokens += len(prompt)
-        merged = chunks.merge(readings)
-        if problem := self._reader.check.mismatch(merged.value):
-            raise RecordError(f"the value merged from chunks breaks the schema: {problem}")
-        return merged, prompt_tokens
 
     def _prompt(self, engine: Engine, text: str) -> list[int]:
         return engine.chat.render(self._conversation.about(text))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, TypeVar
 
 from edgegram.grammar.schema.outline import Outline
-from edgegram.grounding.values import is_number, spell
+from edgegram.grounding.values import is_number, leaves, spell
 from edgegram.text.source import for_model
 
 Message = dict[str, Any]
@@ -72,7 +72,7 @@ def _option_order(option: Any) -> tuple[bool, Any, str]:
 
 def extraction(root: Outline, instruction: str, examples: list[tuple[str, Any]]) -> Conversation:
     item = root.child(0) if root.types == {"array"} else root
-    if item.keys and not item.has("anyOf", "oneOf"):
+    if item.keys and item.types == {"object"}:
         ask = _ASK_FOR_FIELDS if item is root else _ASK_FOR_LIST
         title = "Fields:" if item is root else "Fields of each item:"
         described = "\n".join([*filter(None, [item.description]), title, *field_lines(item)])
@@ -84,10 +84,25 @@ def extraction(root: Outline, instruction: str, examples: list[tuple[str, Any]])
         ask = _ASK_FOR_VALUE
         described = "Schema: " + spell(with_sorted_options(root.schema))
     answered = [
-        (text, [{"role": "assistant", "content": spell(output)}]) for text, output in examples
+        (text, [{"role": "assistant", "content": spell(shown_in_example(root, text, output))}])
+        for text, output in examples
     ]
     heading = "\n\n".join(filter(None, [instruction, described, "Text: "]))
     return Conversation(ask, heading, answered)
+
+
+def shown_in_example(root: Outline, text: str, output: Any) -> Any:
+    """Without nulls, and in the text's order, so that any key may come first, as when asked."""
+    if not (isinstance(output, dict) and root.keys):
+        return output
+
+    def place(key: str) -> int:
+        may_be_absent = key not in root.required or root.child(key).is_nullable
+        values = [value for _, value in leaves(output[key])] if may_be_absent else []
+        return text.lower().find(str(values[0]).lower()) % (len(text) + 1) if values else -1
+
+    keys = dict.fromkeys(key for key in (*root.keys, *output) if output.get(key) is not None)
+    return {key: output[key] for key in sorted(keys, key=place)}
 
 
 def map_lines(values: Outline) -> list[str]:
@@ -110,12 +125,17 @@ def _sort_of(values: Outline) -> str:
 
 def field_lines(outline: Outline, ancestors: tuple[int, ...] = ()) -> Iterator[str]:
     """A line for each property: far fewer tokens than the schema, and easier for a small model."""
-    for key in outline.keys:
+    indent = "  " * len(ancestors)
+    for branch in outline.branches:
+        yield f"{indent}- either" + (f": {branch.description}" if branch.description else "")
+        if len(ancestors) < _DEEPEST:
+            yield from field_lines(branch, (*ancestors, id(branch.first("properties"))))
+    for key in [] if outline.branches else outline.keys:
         field = outline.child(key)
         inner = field.child(0) if field.types == {"array"} else field
         notes = [field.description or inner.description, _notes(field, inner)]
         about = " ".join(filter(None, notes))
-        yield f"{'  ' * len(ancestors)}- {key}" + (f": {about}" if about else "")
+        yield f"{indent}- {key}" + (f": {about}" if about else "")
         inner = inner.other_values or inner
         identity = id(inner.first("properties"))
         if identity not in ancestors and len(ancestors) < _DEEPEST:

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from edgegram.errors import RecordError, UsageError
 from edgegram.grammar import exact_json
 from edgegram.grammar.grammar import Grammar
-from edgegram.grounding.fields import Fields, is_form
-from edgegram.grounding.naming import Origin
-from edgegram.grounding.values import Path, column, is_number, leaves, pointer
+from edgegram.grounding.fields import Fields
+from edgegram.grounding.question import Question, Refused
+from edgegram.grounding.scorer import fitted, logistic
+from edgegram.grounding.values import Path, column, leaves, name_words, pointer
 from edgegram.runtime.options import Sampling
 from edgegram.runtime.requests import Job
 from edgegram.tasks.checking import Check
 from edgegram.tasks.result import Evidence
 
 if TYPE_CHECKING:
-    from edgegram.grounding.session import Refused, Session
+    from edgegram.grounding.asker import Asker
     from edgegram.mask.compiled import CompiledGrammar
     from edgegram.runtime.engine import Engine
     from edgegram.text.dates import Calendar
@@ -65,6 +67,16 @@ class Reader:
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_compiled": None}
 
+    def prepare(self, engine: Engine) -> None:
+        """Do all that depends on the model and on no record."""
+        from edgegram.grounding.survey import likeness_to_comments
+
+        self.compiled_for(engine)
+        undecided = {} if self.fields.is_call else self.fields.undecided()
+        asked = [(" ".join(name_words(path)), text) for path, text in undecided.items()]
+        likeness = likeness_to_comments(engine, asked) if asked else []
+        self.fields.use(fitted(engine.model.is_tuned), dict(zip(undecided, likeness, strict=True)))
+
     def shortest(self, engine: Engine) -> int:
         """The tokens of the shortest value."""
         self.compiled_for(engine)
@@ -79,42 +91,38 @@ class Reader:
         sampling: Sampling,
         blank_prompt: list[int] | None = None,
         request: str | None = None,
+        skipped: Collection[str] = (),
     ) -> Job[Reading]:
         """The value that the model writes after `prompt` and the text `lead`.
 
-        `blank_prompt` and `request` are as for a `Session`.
+        `blank_prompt` and `request` are as for an `Asker`, and `skipped` as for `fill`.
         """
-        from edgegram.grounding.classes import classify
-        from edgegram.grounding.form import Form
-        from edgegram.grounding.session import Session, Spot
-        from edgegram.grounding.writing import write_value
+        from edgegram.grounding.asker import Asker
+        from edgegram.grounding.filler import fill
+        from edgegram.grounding.tree import placed, spelt
 
-        session = Session(
+        asker = Asker(
             engine, prompt, source, self.fields, sampling, self._calendar, blank_prompt, request
         )
-        matcher = self.compiled_for(engine).matcher()
-        start = Spot((), lead, matcher, self._slack(session, lead))
-        yield from classify(session)
-        # A recurrent model would have to read the whole prompt again for each field.
-        if is_form(self.fields) and engine.model.can_roll_back and matcher.allowed_length(b"{"):
-            part = yield from Form(session, start).read()
-        else:
-            part = yield from write_value(session, start)
-        # A value may be put together from pieces, so the matcher has the last word on the whole.
-        if not start.allows(part.data):
-            raise RecordError("the fields that were found do not satisfy the schema together")
-        reading = Reading(part.value, {}, part.is_cut)
-        reading.notices = session.notices
-        for path, leaf in part.leaves.items():
-            span, confidence = leaf.span and source.span(*leaf.span), math.exp(min(0, leaf.logprob))
-            reading.evidence[path] = Evidence(span, confidence, leaf.grounded or leaf.is_read)
-            if leaf.is_lacking:
+        matcher, budget = self.compiled_for(engine).matcher(), self._budget(asker, lead)
+        tree = yield from fill(asker, matcher, lead, budget, skipped)
+        reading = Reading(exact_json.loads(spelt(tree) or b""), {}, asker.is_cut)
+        asked = dict(placed(tree))
+        for path, _ in leaves(reading.value):
+            # What was not asked by itself lies in a value that was, or in one that is absent.
+            around = (asked.get(path[:depth]) for depth in range(len(path), -1, -1))
+            reading.evidence[path] = _evidence(next(filter(None, around), None), source)
+        for path, question in asked.items():
+            if question.is_lacking:
                 reading.lacking[path] = RecordError(
                     f"no span of the text can fill {pointer(path) or 'the value'}",
                     "allow null there, or leave the field free",
                 )
-            if leaf.refused:
-                self._settle_refused(reading, path, leaf.refused)
+            if answer := question.answer:
+                reading.is_cut |= answer.is_cut
+                reading.notices.update(filter(None, [answer.notice]))
+                if answer.refused:
+                    self._settle_refused(reading, path, answer.refused)
         return reading
 
     def _settle_refused(self, reading: Reading, path: Path, refused: Refused) -> None:
@@ -145,33 +153,17 @@ class Reader:
         """Null or flag the doubtful fields, and raise RecordError unless the value is sound."""
         if errors := list(reading.lacking.values()):
             raise type(errors[0])("; ".join(each.message for each in errors), errors[0].hint)
-        guesses = self._guessed_numbers(reading)
         for path, leaf in list(leaves(reading.value)):
             evidence = reading.evidence[path]
-            is_doubtful = evidence.confidence < min_confidence
-            if leaf is None or not (is_doubtful or path in guesses):
+            if leaf is None or evidence.confidence >= min_confidence:
                 continue
             nulled = _replaced(reading.value, path, None)
             if self.check.mismatch(nulled) is None:
                 reading.value = nulled
                 reading.evidence[path] = Evidence(None, evidence.confidence)
             else:
-                reading.evidence[path] = replace(evidence, doubtful=is_doubtful)
+                reading.evidence[path] = replace(evidence, doubtful=True)
         self.check.enforce(reading.value)
-
-    def _guessed_numbers(self, reading: Reading) -> set[Path]:
-        """Unsure numbers in nested objects, which the text lacks or gave to another item."""
-        guesses, used = set(), set()
-        for path, leaf in leaves(reading.value):
-            if len(path) > 1 and isinstance(path[-1], str) and is_number(leaf):
-                evidence = reading.evidence[path]
-                place = column(path), evidence.span
-                is_unsupported = evidence.span is None or place in used
-                used.add(place)
-                is_a_fact = self.fields.at(path).numbers is Origin.FREE
-                if is_a_fact and is_unsupported and evidence.confidence < _SURE:
-                    guesses.add(path)
-        return guesses
 
     def compiled_for(self, engine: Engine) -> CompiledGrammar:
         if self._compiled is None or self._compiled.vocabulary is not engine.vocab:
@@ -180,16 +172,27 @@ class Reader:
             self.check.load()
         return self._compiled
 
-    def _slack(self, session: Session, lead: bytes) -> int:
-        engine, length = session.engine, len(session.tokens(lead))
-        least, most = self.shortest(engine), session.sampling.max_tokens
+    def _budget(self, asker: Asker, lead: bytes) -> int:
+        engine, length = asker.engine, len(asker.tokens(lead))
+        least, most = self.shortest(engine), asker.sampling.max_tokens
         room = engine.context_size - length - _CONTEXT_MARGIN
         if room < least:
             raise too_long(engine, length, least)
         if most is not None and most < least:
             raise RecordError(*too_few_tokens(most, least).args)
-        usual = least + _USUAL_SLACK + _SLACK_PER_CHARACTER * len(session.source.text)
-        return min(room, most or usual) - least
+        usual = least + _USUAL_SLACK + _SLACK_PER_CHARACTER * len(asker.source.text)
+        return min(room, most or usual)
+
+
+def _evidence(question: Question | None, source: Source) -> Evidence:
+    """A null is as sure as the best value in its place was not."""
+    if question is None:
+        return Evidence(None, _SURE)
+    if (answer := question.answer) is None:
+        unasked = logistic(-question.features.get("absent", math.inf))
+        return Evidence(None, 1 - (question.chance if question.candidates else unasked))
+    span = answer.span and source.span(*answer.span)
+    return Evidence(span, question.chance * answer.most_chance, answer.is_grounded)
 
 
 def too_long(engine: Engine, prompt: int, output: int) -> RecordError:

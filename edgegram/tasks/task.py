@@ -144,12 +144,12 @@ class Task(ABC):
             return loaded  # Another task may hold the lock while it waits for the model.
         with _loading:
             if self._loaded is None:
-                engine = open_engine(self._model, self._settings)
+                from edgegram.models import for_extraction
+
+                engine = open_engine(self._model or for_extraction(), self._settings)
                 for reader in self._all_readers():
-                    reader.compiled_for(engine)
+                    reader.prepare(engine)
                 prefix = self._prepare(engine)
-                for reader in self._all_readers():
-                    reader.fields.load()
                 self._loaded = engine, prefix
             return self._loaded
 

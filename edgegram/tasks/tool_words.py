@@ -7,7 +7,7 @@ shares with one tool, and with few others, add to that tool's score.
 from collections import defaultdict
 
 from edgegram.grammar.schema.outline import Outline
-from edgegram.grounding.fields import name_words
+from edgegram.grounding.values import name_words
 from edgegram.tasks.prompts import field_lines
 from edgegram.tasks.tools import Tool
 from edgegram.text.mentions import stems, topic

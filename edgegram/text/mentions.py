@@ -5,17 +5,12 @@ from bisect import bisect_left
 from functools import lru_cache
 from typing import NamedTuple
 
+from edgegram.text.english import ENDINGS, FILLERS, NEGATIONS
 from edgegram.text.source import Span
 
 _WORD = re.compile(r"[^\W_]+")
 _STEM = 4
 _NEGATION_REACH = 4  # words
-_NEGATIONS = frozenset({"no", "not", "non", "never", "t", "without", "neither", "nor"})
-FILLERS = frozenset(
-    """a an the of or and as in on at to for by with from is are be was it its this that whether if
-    has have get there than out such one kind type level word words text uses part any
-    gets""".split()  # noqa: SIM905
-)
 
 
 class Word(NamedTuple):
@@ -36,6 +31,7 @@ def topic(text: str) -> frozenset[str]:
 
 class Mentions:
     def __init__(self, text: str) -> None:
+        self.text = text
         self._words: list[Word] = []
         clause = end = 0
         for found in _WORD.finditer(text):
@@ -54,9 +50,6 @@ class Mentions:
         index = bisect_left(self._starts, position)
         return self._words[index : index + count]
 
-    def count(self, span: Span) -> int:
-        return bisect_left(self._starts, span[1]) - bisect_left(self._starts, span[0])
-
     def of(self, phrase: str) -> list[Span]:
         """Where all the words of `phrase` stand in a row."""
         wanted = stems(phrase)
@@ -70,7 +63,8 @@ class Mentions:
         return [word.span for word in self._words if word.stem in wanted]
 
     def is_negated(self, span: Span) -> bool:
-        clause, before = self.after(span[0], 1)[0].clause, self.before(span[0], _NEGATION_REACH)
+        clause = next((word.clause for word in self.after(span[0], 1)), None)
+        before = self.before(span[0], _NEGATION_REACH)
         if [word.stem for word in before[-2:]] == ["out", "of"]:
             return True
         return any(word.stem in _NEGATING and word.clause == clause for word in before)
@@ -82,7 +76,7 @@ def _stem(word: str) -> str:
     if not word.isalpha():
         return word
     # Without this, "rated" and "rating" would differ.
-    return (re.sub(r"(?<=...)(ing|ed|e|es|s)$", "", word) if word.isascii() else word)[:_STEM]
+    return (ENDINGS.sub("", word) if word.isascii() else word)[:_STEM]
 
 
-_NEGATING = frozenset(map(_stem, _NEGATIONS))
+_NEGATING = frozenset(map(_stem, NEGATIONS))

@@ -11,6 +11,7 @@ from edgegram import Extractor, Sampling, Settings, ToolCaller
 from edgegram.grammar.shorthand import parse_shorthand
 from edgegram.grounding.values import leaves, pointer
 from edgegram.runtime.engine import Engine
+from edgegram.runtime.slots import Slots
 from tests.runtime.tiny import write_tiny
 
 TEXT = {"type": "string", "maxLength": 12}
@@ -39,6 +40,21 @@ SCHEMAS = [
         "items": False,
     },
     {"type": "integer", "minimum": 3, "x-grounded": True},
+    {
+        "type": "array",
+        "items": {
+            "anyOf": [
+                {"properties": {"k": {"const": 1}, "a": TEXT}, "required": ["k", "a"]},
+                {
+                    "properties": {"b": {"type": "array"}, "a": {"type": "integer"}},
+                    "required": ["a"],
+                },
+                {"enum": [[1], {"z": None}]},
+            ]
+        },
+        "minItems": 1,
+    },
+    {"type": "object", "properties": {"a": TEXT}, "minProperties": 2},
     parse_shorthand("ns float[], days date[], at datetime, rows {n! float, k! a|b, d! date}[]"),
 ]
 WORDS = [
@@ -120,11 +136,19 @@ def test_an_object_that_can_only_be_null(random_engine):
     assert Extractor(schema, model=random_engine).extract("x").value is None
 
 
-def test_a_model_that_cannot_rewind_writes_whole_objects(tmp_path):
+def test_a_model_that_cannot_rewind_reads_its_prompt_once(tmp_path, monkeypatch):
     engine = Engine(write_tiny(tmp_path / "m.gguf", architecture="mamba"), Settings(ctx=1024))
-    sampling = Sampling(max_tokens=60)
-    extractor = Extractor("name!, age int", model=engine, ground=True, sampling=sampling)
-    result = extractor.extract("Ada is 36")
-    check(extractor.schema, "Ada is 36", result)
-    assert result.fields["/name"].grounded
+
+    def read():
+        before = engine.stats.prompt_tokens
+        result = Extractor("a!, b!, c!", model=engine, ground=True).extract("Ada is 36")
+        return result, engine.stats.prompt_tokens - before
+
+    result, fed = read()
+    assert result.fields["/a"].grounded
+    assert fed < 1.5 * result.usage[0]
+    monkeypatch.setattr(Slots, "checkpoint", lambda *_: None)
+    again, fed = read()
+    assert again.value == result.value
+    assert fed > 3 * result.usage[0]
     engine.close()

@@ -2,8 +2,6 @@ import pytest
 
 from edgegram.grammar.shorthand import parse_shorthand
 from edgegram.grounding.fields import Fields
-from edgegram.grounding.naming import Origin
-from edgegram.text.kinds import kind_named
 
 
 def field(shorthand, *path, ground=None, examples=(), instruction=""):
@@ -12,47 +10,45 @@ def field(shorthand, *path, ground=None, examples=(), instruction=""):
 
 
 @pytest.mark.parametrize(
-    ("shorthand", "origin"),
+    ("shorthand", "is_copied", "is_judged"),
     [
-        ("x", Origin.PRESUMED),
-        ("shortSummary", Origin.WRITTEN),
-        ("french", Origin.WRITTEN),
-        ("x: the text translated", Origin.WRITTEN),
-        ("category: as printed", Origin.COPIED),
-        ("category_id", Origin.PRESUMED),
-        ("x: its inventory number", Origin.PRESUMED),
-        ("title", Origin.EITHER),
-        ("job_title", Origin.PRESUMED),
-        ("x a|b", Origin.FREE),
-        ("x email", Origin.FREE),
-        ("x= email", Origin.COPIED),
+        ("x", True, False),
+        ("shortSummary", False, True),
+        ("french", False, True),
+        ("x: the text translated", False, True),
+        ("category_id", True, False),
+        ("job_title", True, False),
+        ("x a|b", False, False),
+        ("x email", False, False),
+        ("x= email", True, False),
     ],
 )
-def test_without_examples_the_schema_decides(shorthand, origin):
-    key = next(iter(parse_shorthand(shorthand)["properties"]))
-    assert field(shorthand, key).strings is origin
+def test_without_examples_the_schema_decides(shorthand, is_copied, is_judged):
+    found = field(shorthand, next(iter(parse_shorthand(shorthand)["properties"])))
+    assert (found.is_copied, found.is_judged) == (is_copied, is_judged)
 
 
 def test_an_instruction_to_rewrite_lets_fields_go_free():
-    assert field("x", "x", instruction="Translate it all").strings is Origin.EITHER
+    assert not field("city", "city").may_be_written
+    assert field("city", "city", instruction="Translate it all").may_be_written
 
 
 def test_a_mark_on_an_array_reaches_its_items():
-    assert field("xs= {n int}[]", "xs", 3, "n").grounds_numbers
+    assert field("xs= {n int}[]", "xs", 3, "n").is_strict
 
 
 def test_examples_show_what_is_copied():
     examples = [
-        ("Ada paid twelve", {"who": "Ada", "code": "A", "sum": 12, "points": 4}),
-        ("Bob paid 1,000", {"who": "bob", "code": "B-7", "sum": 1000, "points": 2}),
-        ("Cy paid 3", {"who": "Cy", "code": "C-9", "sum": 3, "points": 3}),
+        ("Ada paid twelve", {"summary": "Ada", "code": "A", "sum": 12, "points": 4}),
+        ("Bob paid 1,000", {"summary": "bob", "code": "B-7", "sum": 1000, "points": 2}),
+        ("Cy paid 3", {"summary": "Cy", "code": "C-9", "sum": 3, "points": 3}),
     ]
-    schema = "who, code, sum int, points int"
-    assert field(schema, "who", examples=examples).strings is Origin.COPIED
-    assert field(schema, "code", examples=examples).strings is Origin.WRITTEN
-    assert field(schema, "sum", examples=examples).grounds_numbers
-    assert not field(schema, "points", examples=examples).grounds_numbers
-    assert not field(schema, "sum", examples=examples, ground=False).grounds_numbers
+    schema = "summary, code, sum int, points int"
+    assert field(schema, "summary", examples=examples).is_strict
+    assert field(schema, "code", examples=examples).is_judged
+    assert field(schema, "sum", examples=examples).is_strict
+    assert field(schema, "points", examples=examples).is_judged
+    assert not field(schema, "sum", examples=examples, ground=False).is_strict
 
 
 def test_references_and_unions_are_followed():
@@ -62,18 +58,3 @@ def test_references_and_unions_are_followed():
     }
     found = Fields(schema, None, [], "").at(("p", "n"))
     assert (found.outline.types, found.outline.is_nullable) == ({"string"}, True)
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "found"),
-    [
-        ("due date", "by 3rd of March, 2024 at 10", "3rd of March, 2024"),
-        ("date of birth", "born Dec. 10, 1815", "Dec. 10, 1815"),
-        ("date", "2024-02-29T10:00", "2024-02-29"),
-        ("email address", "to a.b+c@x.co.uk.", "a.b+c@x.co.uk"),
-        ("phone number", "on 2024-02-29 call +44 (20) 7946-0958.", "+44 (20) 7946-0958"),
-        ("website", "see https://x.org/a?b=1, then", "https://x.org/a?b=1"),
-    ],
-)
-def test_a_name_calls_for_a_kind_of_value(name, text, found):
-    assert kind_named(name.split()).search(text)[0] == found

@@ -6,8 +6,6 @@ import jsonschema
 import pytest
 
 from edgegram import Extractor
-from edgegram.tasks.reader import Reading
-from edgegram.tasks.result import Evidence
 
 PEOPLE = [{"name": "Ada", "age": 36}, {"name": "Bob", "age": 41}]
 TEXT = "so Ada is 36 and Bob is 41"
@@ -41,16 +39,6 @@ def test_it_does_not_go_on_with_the_value_of_another_field(extract):
 
 def test_an_item_needs_its_name(extract):
     assert extract("name, age int", "rain", '[{"name": "Jo", "age": 25}]', many=True).value == []
-
-
-def test_a_guessed_number_in_an_item_is_null():
-    ages = [((0, 2), 0.3), ((0, 2), 0.3), (None, 0.3), (None, 0.9), ((0, 2), 0.9)]
-    evidence = {(at, "age"): Evidence(*each) for at, each in enumerate(ages)}
-    for schema, kept in [("age int", [7, None, None, 7, 7]), ("age! int", [7] * 5)]:
-        reading = Reading([{"age": 7} for _ in ages], dict(evidence))
-        Extractor(schema, many=True)._reader.settle(reading, min_confidence=0)
-        assert [item["age"] for item in reading.value] == kept
-        assert not any(each.doubtful for each in reading.evidence.values())
 
 
 def test_the_real_model_finds_both(real_engine):

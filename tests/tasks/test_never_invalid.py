@@ -47,7 +47,7 @@ def test_random_weights_give_valid_values_on_every_path(random_engine, seed):
 def test_many_can_follow_a_reference_to_the_root(extract, seed):
     schema = referring_schema(seed)
     wish = [two_levels(schema)]
-    assert extract(schema, "a 1", json.dumps(wish), many=True).value == wish
+    assert extract(schema, "a 1 1", json.dumps(wish), many=True).value == wish
 
 
 def test_a_fault_in_composing_fails_the_record(extract, monkeypatch):

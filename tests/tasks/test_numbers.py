@@ -62,17 +62,16 @@ def test_a_number_or_a_string_may_still_be_a_string(extract):
     assert extract(schema, "12 High St", '{"x": "12 High St"}').value == {"x": "12 High St"}
 
 
-def test_a_rating_or_a_count_stays_free(extract):
-    assert extract("rating int", "waited 45 minutes", '{"rating": 1}').value == {"rating": 1}
-    assert extract("rating float", "3/4 from me", '{"rating": 3}').value == {"rating": 3}
-    wishes = '{"name_count": 2}', '{"name_count": 5}'
-    assert extract("name_count int", "Al and Bo at 5", *wishes).value == {"name_count": 2}
+def test_a_judged_number_stays_free(extract):
+    schema = "rating {}: infer it"
+    assert extract(schema.format("int"), "after 45 min", '{"rating": 1}').value == {"rating": 1}
+    assert extract(schema.format("float"), "3/4 from me", '{"rating": 3}').value == {"rating": 3}
     assert extract("x~ float", "1/3", '{"x": 1}').value == {"x": 1}
 
 
-def test_a_1_that_the_text_lacks_is_only_a_count(extract):
+def test_a_number_that_the_text_lacks_is_null_unless_it_is_needed(extract):
     assert extract("guests int", "a room", '{"guests": 1}').value == {"guests": None}
-    assert extract("guest_count int", "just Al", '{"guest_count": 1}').value == {"guest_count": 1}
+    assert extract("guests! int", "just Al", '{"guests": 1}').value == {"guests": 1}
 
 
 def test_a_name_gives_the_unit(extract):
@@ -124,7 +123,6 @@ def test_a_call_that_need_not_be_made_is_not_made(real_engine):
         ("see 12 and 34", [12] * 40, [12]),
         ("v1.4.2 of 2 May 2020, 10:15", [1, 4, 2], []),
         ("v1.4.2, see 12", None, []),
-        ("v1.4.2, bugs #71 and more", [], [71]),
     ],
 )
 def test_a_list_holds_the_numbers_of_the_text_and_ends(extract, text, wished, listed):

@@ -7,7 +7,7 @@ import pytest
 from edgegram import Extractor, store
 from edgegram.grammar.shorthand import parse_shorthand
 from edgegram.grounding.fields import Fields
-from edgegram.grounding.naming import Origin
+from edgegram.grounding.scorer import fitted
 from edgegram.grounding.survey import likeness_to_comments
 
 ASKED = [("resumen", ""), ("ciudad", "")]
@@ -27,12 +27,6 @@ def test_written_and_copied_fields_in_another_language(real_engine):
     assert (result.value["ciudad"], result.fields["/ciudad"].grounded) == ("Sevilla", True)
 
 
-def test_a_comment_is_written_and_a_missing_detail_is_not(extract):
-    wishes = '{"key_insight": "Mind the gap"}', '{"key_insight": "Mind the gap", "city": "Rome"}'
-    value = extract("key_insight, city", "Ada fell", *wishes).value
-    assert value == {"key_insight": "Mind the gap", "city": None}
-
-
 def test_answers_are_kept_and_a_damaged_file_is_a_miss(real_engine, own_cache):
     first = likeness_to_comments(real_engine, ASKED)
     assert first[0] > 0.6 > first[1]
@@ -49,16 +43,14 @@ def test_a_model_that_cannot_tell_has_no_say(random_engine):
     assert all(map(math.isnan, likeness_to_comments(random_engine, ASKED)))
 
 
-def test_only_undecided_strings_are_asked_about():
-    schema = parse_shorthand("a, b= , c~, d int, e x|y, summary, shop_name, f {g: so, h str[]}")
-    assert Fields(schema, None, [], "").undecided() == {
-        ("a",): "",
-        ("e",): "",
-        ("f", "g"): "so",
-        ("f", "h", 0): "",
-    }
-    assert not Fields(schema, True, [], "").undecided()
-    assert not Fields(schema, None, [{"input": "x", "output": {"a": "x"}}], "").undecided()
+def test_only_undecided_fields_are_asked_about():
+    schema = parse_shorthand("a, b= , c~, d int, e date, f {g: so, h str[]}")
+    undecided = {("a",): "", ("d",): "", ("f", "g"): "so", ("f", "h", 0): ""}
+    assert Fields(schema, None, [], "").undecided() == undecided
+    assert Fields(schema, True, [], "").undecided() == {("d",): ""}
+    assert ("a",) not in Fields(
+        schema, None, [{"input": "x", "output": {"a": "x"}}], ""
+    ).undecided()
 
 
 def test_a_schema_that_refers_to_itself_is_walked_once():
@@ -67,16 +59,9 @@ def test_a_schema_that_refers_to_itself_is_walked_once():
     assert list(Fields(schema, None, [], "").undecided()) == [("a",)]
 
 
-@pytest.mark.parametrize(
-    ("likeness", "origin"),
-    [
-        (0.1, Origin.PRESUMED),
-        (math.nan, Origin.PRESUMED),
-        (0.7, Origin.EITHER),
-        (1, Origin.WRITTEN),
-    ],
-)
-def test_the_answer_reaches_every_item(likeness, origin):
+@pytest.mark.parametrize("is_tuned", [False, True])
+@pytest.mark.parametrize(("likeness", "is_judged"), [(0.1, False), (math.nan, False), (1.2, True)])
+def test_the_answer_reaches_every_item(likeness, is_judged, is_tuned):
     fields = Fields(parse_shorthand("xs {a}[]"), None, [], "")
-    fields.take_survey(dict.fromkeys(fields.undecided(), likeness))
-    assert fields.at(("xs", 5, "a")).strings is origin
+    fields.use(fitted(is_tuned), dict.fromkeys(fields.undecided(), likeness))
+    assert fields.at(("xs", 5, "a")).is_judged is is_judged

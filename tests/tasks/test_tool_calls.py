@@ -122,9 +122,9 @@ def test_whole_names_are_scored(call):
     assert call("Oslo", OSLO, alerts).value == OSLO
 
 
-def test_arguments_are_grounded_only_on_request(call):
-    assert call("in OSLO", OSLO).value == OSLO
-    result = call("in OSLO", OSLO, ground=True)
+def test_arguments_are_copied_unless_told_otherwise(call):
+    assert call("in OSLO", OSLO, ground=False).value == OSLO
+    result = call("in OSLO", OSLO)
     assert result.value["arguments"] == {"city": "OSLO"}
     assert result.fields["/arguments/city"].span == (3, 7)
 

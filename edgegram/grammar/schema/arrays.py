@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from edgegram.errors import GrammarError
 from edgegram.grammar.schema.constants import listed
 from edgegram.grammar.schema.finite import finite_values
-from edgegram.grammar.schema.formula import ANYTHING, NO_VALUE, Node
 from edgegram.grammar.schema.limits import MAX_ARRAY_STEPS
+from edgegram.grammar.schema.nodes import ANYTHING, NO_VALUE, Node
 from edgegram.grammar.schema.shapes import STRING, ArrayShape, KeyRule, Need, ObjectShape, lower
 from edgegram.grammar.schema.solver import Solver
 

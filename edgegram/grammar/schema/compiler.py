@@ -15,8 +15,9 @@ from edgegram.grammar.schema.bundle import bundle
 from edgegram.grammar.schema.containers import value_of
 from edgegram.grammar.schema.emitter import Emitter
 from edgegram.grammar.schema.emptiness import Emptiness
-from edgegram.grammar.schema.formula import Formulas, Node
+from edgegram.grammar.schema.formula import Formulas
 from edgegram.grammar.schema.limits import MAX_DEPTH, MAX_SCHEMA_CHARACTERS, Gaps
+from edgegram.grammar.schema.nodes import Node
 from edgegram.grammar.schema.reader import Reader
 from edgegram.grammar.schema.references import Resolver, is_dynamic
 from edgegram.grammar.schema.shapes import ObjectShape

@@ -7,8 +7,9 @@ from typing import Any
 
 from edgegram.errors import GrammarError
 from edgegram.grammar.numbers import NumberSet, to_fraction
-from edgegram.grammar.schema.formula import NO_VALUE, Formulas, Node
+from edgegram.grammar.schema.formula import Formulas
 from edgegram.grammar.schema.limits import MAX_DEPTH
+from edgegram.grammar.schema.nodes import NO_VALUE, Node
 from edgegram.grammar.schema.shapes import (
     BOOLEAN,
     CLOSED,

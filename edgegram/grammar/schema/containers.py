@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-from edgegram.grammar.schema.formula import ANYTHING, NO_VALUE, Formulas, Node
+from edgegram.grammar.schema.formula import Formulas
+from edgegram.grammar.schema.nodes import ANYTHING, NO_VALUE, Node
+from edgegram.grammar.schema.roles import ShapeSolver
 from edgegram.grammar.schema.shapes import (
     CLOSED,
     STRING,
@@ -19,9 +21,6 @@ from edgegram.grammar.schema.shapes import (
     only,
 )
 
-if TYPE_CHECKING:
-    from edgegram.grammar.schema.solver import Solver
-
 _Item = TypeVar("_Item")
 
 
@@ -29,7 +28,9 @@ def _joined(first: tuple[_Item, ...], second: tuple[_Item, ...]) -> tuple[_Item,
     return tuple(dict.fromkeys(first + second)) if first and second else first or second
 
 
-def intersect_arrays(solver: Solver, first: ArrayShape, second: ArrayShape) -> list[ArrayShape]:
+def intersect_arrays(
+    solver: ShapeSolver, first: ArrayShape, second: ArrayShape
+) -> list[ArrayShape]:
     both = solver.formulas.both
     least, most = max(first.least, second.least), lower(first.most, second.most)
     length = max(len(first.prefix), len(second.prefix))
@@ -80,7 +81,7 @@ def _within(narrow: ArrayShape | ObjectShape, wide: ArrayShape | ObjectShape) ->
     return narrow.least >= wide.least and lower(narrow.most, wide.most) == narrow.most
 
 
-def array_includes(solver: Solver, wide: ArrayShape, narrow: ArrayShape) -> bool:
+def array_includes(solver: ShapeSolver, wide: ArrayShape, narrow: ArrayShape) -> bool:
     length = max(len(wide.prefix), len(narrow.prefix))
     return (
         _within(narrow, wide)
@@ -91,7 +92,7 @@ def array_includes(solver: Solver, wide: ArrayShape, narrow: ArrayShape) -> bool
     )
 
 
-def value_of(solver: Solver, shape: ObjectShape, name: str) -> Node:
+def value_of(solver: ShapeSolver, shape: ObjectShape, name: str) -> Node:
     """What the value of the key `name` must satisfy."""
     value = shape.properties.get(name)
     if value is None:
@@ -102,7 +103,9 @@ def value_of(solver: Solver, shape: ObjectShape, name: str) -> Node:
     return value
 
 
-def intersect_objects(solver: Solver, first: ObjectShape, second: ObjectShape) -> list[ObjectShape]:
+def intersect_objects(
+    solver: ShapeSolver, first: ObjectShape, second: ObjectShape
+) -> list[ObjectShape]:
     both = solver.formulas.both
     required = _joined(first.required, second.required)
     least, most = max(first.least, second.least), lower(first.most, second.most)
@@ -140,7 +143,7 @@ def _still_incidental(shape: ObjectShape, other: ObjectShape) -> frozenset[str]:
     )
 
 
-def _settle_needs(solver: Solver, shape: ObjectShape) -> list[ObjectShape]:
+def _settle_needs(solver: ShapeSolver, shape: ObjectShape) -> list[ObjectShape]:
     """Drop the needs that a required key meets, and spell out those of a closed object."""
     needs = tuple(
         need
@@ -158,7 +161,7 @@ def _settle_needs(solver: Solver, shape: ObjectShape) -> list[ObjectShape]:
 
 
 def meet_by_name(
-    solver: Solver, shape: ObjectShape, need: Need, names: list[str]
+    solver: ShapeSolver, shape: ObjectShape, need: Need, names: list[str]
 ) -> list[ObjectShape]:
     """The values of `shape` in which one of `names` meets `need`."""
     others = replace(shape, needs=tuple(each for each in shape.needs if each != need))
@@ -194,7 +197,7 @@ def complement_object(formulas: Formulas, shape: ObjectShape) -> Iterator[Object
             yield ObjectShape(needs=(Need(keys, formulas.negate(rule.value)),))
 
 
-def object_includes(solver: Solver, wide: ObjectShape, narrow: ObjectShape) -> bool:
+def object_includes(solver: ShapeSolver, wide: ObjectShape, narrow: ObjectShape) -> bool:
     """Also False if `narrow` declares a key that `wide` does not: generation would lose it."""
     if not (
         all(name in narrow.required for name in wide.required)

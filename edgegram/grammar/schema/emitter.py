@@ -28,10 +28,11 @@ from edgegram.grammar.lengths import bounded_text
 from edgegram.grammar.number_syntax import number_expr
 from edgegram.grammar.schema.arrays import ItemGraph
 from edgegram.grammar.schema.emptiness import Emptiness
-from edgegram.grammar.schema.formula import ANYTHING, Node, unlink
+from edgegram.grammar.schema.formula import unlink
 from edgegram.grammar.schema.keywords import DRAFT_4_INTEGER, INTEGER
 from edgegram.grammar.schema.limits import MAX_ALTERNATIVES
 from edgegram.grammar.schema.narrowing import Narrowing
+from edgegram.grammar.schema.nodes import ANYTHING, Node
 from edgegram.grammar.schema.objects import ObjectPlan, Option
 from edgegram.grammar.schema.scalars import are_points
 from edgegram.grammar.schema.shapes import (

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from edgegram.errors import GrammarError
 from edgegram.grammar.schema.arrays import ArrayPlanner, ItemGraph
-from edgegram.grammar.schema.formula import Node
+from edgegram.grammar.schema.nodes import Node
 from edgegram.grammar.schema.objects import ObjectPlan, ObjectPlanner
 from edgegram.grammar.schema.shapes import ARRAY, ArrayShape, ObjectShape, Shape
 from edgegram.grammar.schema.solver import Solver

@@ -7,8 +7,8 @@ from itertools import product
 from typing import Any
 
 from edgegram.grammar.lengths import list_texts
-from edgegram.grammar.schema.formula import Node
 from edgegram.grammar.schema.limits import MAX_LISTED
+from edgegram.grammar.schema.nodes import Node
 from edgegram.grammar.schema.shapes import (
     CLOSED,
     ArrayShape,

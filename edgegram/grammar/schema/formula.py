@@ -9,15 +9,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-if TYPE_CHECKING:
-    from edgegram.grammar.schema.shapes import ObjectShape, Shape
-
-
-@dataclass(slots=True, eq=False)
-class Node:
-    pointer: str  # where the schema first says this
+from edgegram.grammar.schema.nodes import (
+    ANYTHING,
+    NO_VALUE,
+    AllOf,
+    AnyOf,
+    Compound,
+    Link,
+    Node,
+    Not,
+    OneOf,
+)
+from edgegram.grammar.schema.shapes import ObjectShape, Shape
 
 
 @dataclass(slots=True, eq=False)
@@ -27,37 +32,6 @@ class Atom(Node):
     shapes: tuple[Shape | None, ...]
 
 
-@dataclass(slots=True, eq=False)
-class Compound(Node):
-    parts: tuple[Node, ...]
-
-
-class AllOf(Compound):
-    __slots__ = ()
-
-
-class AnyOf(Compound):
-    __slots__ = ()
-
-
-class OneOf(Compound):
-    __slots__ = ()
-
-
-@dataclass(slots=True, eq=False)
-class Not(Node):
-    part: Node
-
-
-@dataclass(slots=True, eq=False)
-class Link(Node):
-    """A reference. Every `target` is set before solving starts."""
-
-    target: Node | None = None
-
-
-ANYTHING = AllOf("#", ())
-NO_VALUE = AnyOf("#", ())
 UNKNOWN = Node("#")
 """A constraint that is left out. It allows every value, and so does its negation."""
 

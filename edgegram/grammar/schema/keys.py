@@ -12,8 +12,8 @@ from edgegram.errors import GrammarError
 from edgegram.grammar import dfa
 from edgegram.grammar.ir import ANY_TEXT, REJECT, CharDfa, Text
 from edgegram.grammar.lengths import bounded_text, text_dfa
-from edgegram.grammar.schema.formula import NO_VALUE, Node
 from edgegram.grammar.schema.limits import Gaps
+from edgegram.grammar.schema.nodes import NO_VALUE, Node
 from edgegram.grammar.schema.shapes import ANY_STRING, Constants, KeyRule, Strings, lower
 from edgegram.grammar.schema.solver import Solver
 

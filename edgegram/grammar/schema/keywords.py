@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Set
 from dataclasses import replace
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from edgegram.errors import GrammarError
 from edgegram.grammar.formats import format_text
@@ -14,9 +14,11 @@ from edgegram.grammar.lengths import bounded_text
 from edgegram.grammar.numbers import ANY_NUMBER, INTEGERS, NumberSet
 from edgegram.grammar.schema import drafts
 from edgegram.grammar.schema.constants import number, spellable
-from edgegram.grammar.schema.formula import ANYTHING, NO_VALUE, UNKNOWN, Node
+from edgegram.grammar.schema.formula import UNKNOWN
 from edgegram.grammar.schema.limits import MAX_COUNT
+from edgegram.grammar.schema.nodes import ANYTHING, NO_VALUE, Node
 from edgegram.grammar.schema.references import Place, escape
+from edgegram.grammar.schema.roles import SchemaReader
 from edgegram.grammar.schema.scalars import intersect_strings
 from edgegram.grammar.schema.shapes import (
     ANY_STRING,
@@ -37,9 +39,6 @@ from edgegram.grammar.schema.shapes import (
     constraining,
 )
 
-if TYPE_CHECKING:
-    from edgegram.grammar.schema.reader import Reader
-
 _KINDS = {
     "null": NULL,
     "boolean": BOOLEAN,
@@ -53,7 +52,7 @@ INTEGER = Numbers((INTEGERS,))
 DRAFT_4_INTEGER = Numbers((replace(INTEGERS, bare=True),))  # there, 1.0 is not an integer
 
 
-def read_types(reader: Reader, place: Place, keywords: Set[str]) -> list[Node]:
+def read_types(reader: SchemaReader, place: Place, keywords: Set[str]) -> list[Node]:
     """One atom for `type` and the keywords of each type, and after it any that must stand apart."""
     shapes = _allowed_types(place)
     apart: list[Node] = []
@@ -114,7 +113,7 @@ def _numbers(place: Place, allowed: NumberSet) -> Numbers | None:
     return None if allowed.is_empty() else Numbers((allowed,))
 
 
-def _strings(reader: Reader, place: Place, apart: list[Node]) -> Strings | None:
+def _strings(reader: SchemaReader, place: Place, apart: list[Node]) -> Strings | None:
     schema = place.schema
     lengths = bounded_text(ANY_TEXT, _least(place, "minLength"), _most(place, "maxLength"))
     shape = Strings(lengths) if lengths else None
@@ -150,7 +149,7 @@ def tuple_keywords(place: Place) -> tuple[str | None, str]:
     return "prefixItems" if has_prefix else None, "items"
 
 
-def _arrays(reader: Reader, place: Place, keywords: Set[str]) -> ArrayShape:
+def _arrays(reader: SchemaReader, place: Place, keywords: Set[str]) -> ArrayShape:
     first, others = tuple_keywords(place)
     prefix = tuple(map(reader.read, reader.branches(place, first))) if first else ()
     rest = reader.read(reader.child(place, others)) if others in keywords else ANYTHING
@@ -173,7 +172,9 @@ def _arrays(reader: Reader, place: Place, keywords: Set[str]) -> ArrayShape:
     )
 
 
-def _objects(reader: Reader, place: Place, keywords: Set[str], apart: list[Node]) -> ObjectShape:
+def _objects(
+    reader: SchemaReader, place: Place, keywords: Set[str], apart: list[Node]
+) -> ObjectShape:
     formulas = reader.formulas
 
     # These rules hold for declared keys too, which is what a second atom means.

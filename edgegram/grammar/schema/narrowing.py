@@ -6,7 +6,7 @@ from edgegram.errors import GrammarError
 from edgegram.grammar.formats import generated_format
 from edgegram.grammar.schema.containers import value_of
 from edgegram.grammar.schema.emptiness import Emptiness
-from edgegram.grammar.schema.formula import ANYTHING, NO_VALUE
+from edgegram.grammar.schema.nodes import ANYTHING, NO_VALUE
 from edgegram.grammar.schema.scalars import intersect_strings
 from edgegram.grammar.schema.shapes import (
     ARRAY,

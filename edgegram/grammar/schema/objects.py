@@ -9,9 +9,9 @@ from edgegram.errors import GrammarError
 from edgegram.grammar.ir import Text
 from edgegram.grammar.lengths import count_texts, list_texts, text_accepts
 from edgegram.grammar.schema.containers import meet_by_name, value_of
-from edgegram.grammar.schema.formula import Node
 from edgegram.grammar.schema.keys import KeyClasses, classify_keys
 from edgegram.grammar.schema.limits import MAX_ALTERNATIVES, MAX_LISTED
+from edgegram.grammar.schema.nodes import Node
 from edgegram.grammar.schema.shapes import KeyRule, Need, ObjectShape
 from edgegram.grammar.schema.solver import Solver
 

@@ -70,6 +70,18 @@ class Outline:
         # Where a line of prose cannot say what the values are, the schema itself has to be shown.
         return None if values.has("anyOf", "oneOf") and len(values.types) > 1 else values
 
+    @cached_property
+    def branches(self) -> list["Outline"]:
+        """The kinds of object that may stand here, if there are several and they share no part."""
+        for place in self._places:
+            if "properties" in place.schema:
+                break
+            listed = _listed(place.schema.get("anyOf") or place.schema.get("oneOf"))
+            found = [Outline(self.resolver, (each,), True) for each in self._inside(place, listed)]
+            if len(objects := [each for each in found if each.has("properties")]) > 1:
+                return objects
+        return []
+
     def at(self, path: Iterable[str | int]) -> "Outline":
         return reduce(Outline.child, path, self)
 
@@ -123,9 +135,11 @@ class Outline:
 
     @cached_property
     def description(self) -> str:
-        """Its own, and not that of one of its options."""
+        """Its own, and not that of one of its options or branches."""
         is_choice = len(self.options or ()) > 1
-        own = (part for part in self.parts if not (is_choice and len(_constants(part)) == 1))
+        inner = {id(part) for branch in self.branches for part in branch.parts}
+        parts = (part for part in self.parts if id(part) not in inner)
+        own = (part for part in parts if not (is_choice and len(_constants(part)) == 1))
         return next(filter(None, (_prose(part.get("description")) for part in own)), "")
 
     def meaning(self, option: Any) -> str:

@@ -10,19 +10,10 @@ from edgegram.grammar.regex import pattern_text
 from edgegram.grammar.schema import drafts
 from edgegram.grammar.schema.backtracking import can_run
 from edgegram.grammar.schema.constants import listed, spellable
-from edgegram.grammar.schema.formula import (
-    ANYTHING,
-    NO_VALUE,
-    UNKNOWN,
-    Compound,
-    Formulas,
-    Link,
-    Node,
-    Not,
-    unlink,
-)
+from edgegram.grammar.schema.formula import UNKNOWN, Formulas, unlink
 from edgegram.grammar.schema.keywords import read_names, read_types
 from edgegram.grammar.schema.limits import MAX_DEPTH, MAX_SUBSCHEMAS, Gaps
+from edgegram.grammar.schema.nodes import ANYTHING, NO_VALUE, Compound, Link, Node, Not
 from edgegram.grammar.schema.notes import Notes
 from edgegram.grammar.schema.references import Context, Place, Resolver, escape
 from edgegram.grammar.schema.shapes import ObjectShape, Strings, constraining, only

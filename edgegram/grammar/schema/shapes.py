@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from edgegram.grammar.ir import ANY_TEXT, Text
 from edgegram.grammar.numbers import ANY_NUMBER, NumberSet
-from edgegram.grammar.schema.formula import ANYTHING, NO_VALUE, Node
+from edgegram.grammar.schema.nodes import ANYTHING, NO_VALUE, Node
 
 NULL, BOOLEAN, NUMBER, STRING, ARRAY, OBJECT = range(6)
 

@@ -12,22 +12,18 @@ from typing import Any
 
 from edgegram.errors import GrammarError
 from edgegram.grammar.schema import containers, scalars
-from edgegram.grammar.schema.formula import (
+from edgegram.grammar.schema.formula import UNKNOWN, Atom, Formulas, all_conjuncts, unlink
+from edgegram.grammar.schema.limits import MAX_ALTERNATIVES, MAX_SUBSCHEMAS, MAX_WORK, Gaps, Refusal
+from edgegram.grammar.schema.nodes import (
     ANYTHING,
     NO_VALUE,
-    UNKNOWN,
     AllOf,
     AnyOf,
-    Atom,
     Compound,
-    Formulas,
     Node,
     Not,
     OneOf,
-    all_conjuncts,
-    unlink,
 )
-from edgegram.grammar.schema.limits import MAX_ALTERNATIVES, MAX_SUBSCHEMAS, MAX_WORK, Gaps, Refusal
 from edgegram.grammar.schema.shapes import (
     ANY_OBJECT,
     ARRAY,

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING
 
 from edgegram.grammar.schema.containers import value_of
+from edgegram.grammar.schema.roles import ShapeSolver
 from edgegram.grammar.schema.scalars import are_points
 from edgegram.grammar.schema.shapes import Constants, Numbers, ObjectShape, Shape
-
-if TYPE_CHECKING:
-    from edgegram.grammar.schema.solver import Solver
 
 Tag = frozenset[Hashable] | None
 
 
-def branch_tags(solver: Solver, branches: Sequence[Sequence[Shape]]) -> list[Tag]:
+def branch_tags(solver: ShapeSolver, branches: Sequence[Sequence[Shape]]) -> list[Tag]:
     """A tag for each branch. Two branches whose tags are disjoint sets have no value in common."""
     first = branches[0][0] if branches else None
     if not isinstance(first, ObjectShape):
@@ -28,7 +25,7 @@ def branch_tags(solver: Solver, branches: Sequence[Sequence[Shape]]) -> list[Tag
     return max(candidates, key=lambda tags: len(set(tags)), default=[None] * len(branches))
 
 
-def _discriminator(solver: Solver, shapes: Sequence[Shape], name: str) -> Tag:
+def _discriminator(solver: ShapeSolver, shapes: Sequence[Shape], name: str) -> Tag:
     values: list[Shape] = []
     for shape in shapes:
         if not isinstance(shape, ObjectShape) or name not in shape.required:

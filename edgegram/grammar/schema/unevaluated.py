@@ -9,15 +9,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Set
 from itertools import combinations
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 from edgegram.errors import GrammarError
 from edgegram.grammar.lengths import text_accepts
 from edgegram.grammar.schema import drafts
-from edgegram.grammar.schema.formula import ANYTHING, NO_VALUE, UNKNOWN, Atom, Node
+from edgegram.grammar.schema.formula import UNKNOWN, Atom
 from edgegram.grammar.schema.keywords import tuple_keywords
 from edgegram.grammar.schema.limits import MAX_ALTERNATIVES, MAX_SUBSCHEMAS
+from edgegram.grammar.schema.nodes import ANYTHING, NO_VALUE, Node
 from edgegram.grammar.schema.references import Place
+from edgegram.grammar.schema.roles import SchemaReader
 from edgegram.grammar.schema.shapes import (
     STRING,
     ArrayShape,
@@ -27,14 +29,11 @@ from edgegram.grammar.schema.shapes import (
     constraining,
 )
 
-if TYPE_CHECKING:
-    from edgegram.grammar.schema.reader import Reader
-
 Mark: TypeAlias = str | int | Node
 """A property's name, the length of a prefix, or the keys or items that satisfy a node."""
 
 
-def read_unevaluated(reader: Reader, place: Place, keywords: Set[str]) -> list[Node]:
+def read_unevaluated(reader: SchemaReader, place: Place, keywords: Set[str]) -> list[Node]:
     nodes = []
     for keyword, find_marks, rewrite in (
         ("unevaluatedProperties", _key_marks, _for_keys),
@@ -60,7 +59,7 @@ def read_unevaluated(reader: Reader, place: Place, keywords: Set[str]) -> list[N
 
 
 def _applied(
-    reader: Reader, place: Place, condition: Node, path: tuple[str, ...]
+    reader: SchemaReader, place: Place, condition: Node, path: tuple[str, ...]
 ) -> Iterator[tuple[Place, Node]]:
     """Each subschema that applies to the same value as `place`, and when its marks count."""
     if not isinstance(place.schema, dict) or place.pointer in path:
@@ -89,7 +88,7 @@ def _applied(
         yield from _applied(reader, child, formulas.both(condition, when), (*path, place.pointer))
 
 
-def _key_marks(reader: Reader, place: Place) -> list[Mark]:
+def _key_marks(reader: SchemaReader, place: Place) -> list[Mark]:
     keywords = reader.keywords(place)
     if "additionalProperties" in keywords:
         return [ANYTHING]
@@ -102,7 +101,7 @@ def _key_marks(reader: Reader, place: Place) -> list[Mark]:
     return marks
 
 
-def _item_marks(reader: Reader, place: Place) -> list[Mark]:
+def _item_marks(reader: SchemaReader, place: Place) -> list[Mark]:
     keywords = reader.keywords(place)
     first, rest = tuple_keywords(place)
     if rest in keywords:
@@ -115,7 +114,9 @@ def _item_marks(reader: Reader, place: Place) -> list[Mark]:
     return marks
 
 
-def _for_keys(reader: Reader, marks: dict[Mark, Node], value: Node, pointer: str) -> list[Node]:
+def _for_keys(
+    reader: SchemaReader, marks: dict[Mark, Node], value: Node, pointer: str
+) -> list[Node]:
     """Names are settled one by one, so that only patterns multiply the cases."""
     formulas = reader.formulas
     names = {mark: when for mark, when in marks.items() if isinstance(mark, str)}
@@ -145,7 +146,9 @@ def _matches(pattern: Atom, name: str) -> bool:
     return isinstance(strings, Strings) and text_accepts(strings.text, name)
 
 
-def _for_items(reader: Reader, marks: dict[Mark, Node], value: Node, pointer: str) -> list[Node]:
+def _for_items(
+    reader: SchemaReader, marks: dict[Mark, Node], value: Node, pointer: str
+) -> list[Node]:
     formulas = reader.formulas
     options = []
     for chosen, condition in _cases(reader, marks, pointer):
@@ -156,7 +159,9 @@ def _for_items(reader: Reader, marks: dict[Mark, Node], value: Node, pointer: st
     return [formulas.any_of(options, pointer)]
 
 
-def _cases(reader: Reader, marks: dict[Mark, Node], pointer: str) -> list[tuple[list[Mark], Node]]:
+def _cases(
+    reader: SchemaReader, marks: dict[Mark, Node], pointer: str
+) -> list[tuple[list[Mark], Node]]:
     """Each set of marks that may be in force together, and the condition for that."""
     always = [mark for mark, when in marks.items() if when is ANYTHING]
     sometimes = [mark for mark, when in marks.items() if when is not ANYTHING]

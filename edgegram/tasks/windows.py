@@ -1,12 +1,12 @@
-"""Reads a long document in overlapping chunks, and merges what was found in each."""
+"""Cuts a long document into windows, and merges what was found in each."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from edgegram.errors import RecordError
-from edgegram.grounding.values import Path, leaves
+from edgegram.grounding.values import Path, leaves, spell
 from edgegram.tasks.reader import Reading
 from edgegram.tasks.result import Evidence
 from edgegram.text.source import Span, overlap
@@ -15,6 +15,19 @@ _OVERLAP = 0.2
 _CHARACTERS_PER_TOKEN = 6  # More than most text has: a chunk is shortened until it fits.
 # Where to cut, best first.
 _BREAKS = [re.compile(text) for text in (r"\n", r"[.!?]\s|[。！？]", r"\s")]
+_PARAGRAPH = re.compile(r"\S.*?(?=\n[^\S\n]*\n|\Z)", re.DOTALL)
+
+
+def paragraphs(text: str, most_tokens: int, count_tokens: Callable[[str], int]) -> Iterator[Span]:
+    """A short one, such as a heading, joins the next, and a long one is split."""
+    start = None
+    found = [each.span() for each in _PARAGRAPH.finditer(text)]
+    for first, end in found:
+        start = first if start is None else start
+        if end == found[-1][1] or count_tokens(text[start:end]) >= most_tokens // 4:
+            pieces = split(text[start:end], most_tokens, count_tokens)
+            yield from ((start + low, start + high) for low, high in pieces)
+            start = None
 
 
 def split(text: str, most_tokens: int, count_tokens: Callable[[str], int]) -> Iterator[Span]:
@@ -56,7 +69,7 @@ class _Leaf:
 
 
 def merge(readings: list[tuple[int, Reading]]) -> Reading:
-    """One reading from those of the chunks, each given with its chunk's offset."""
+    """One reading from those of the windows, each given with its offset."""
     trees = [_tree(reading.value, (), reading, offset) for offset, reading in readings]
     merged = Reading(None, {}, any(reading.is_cut for _, reading in readings))
     merged.notices.update(*(reading.notices for _, reading in readings))
@@ -96,31 +109,43 @@ def _merged(trees: list[Any]) -> Any:
 
 
 def _joined(arrays: list[list[Any]]) -> list[Any]:
+    """An item counts once if two windows have it at one place. So does a string, wherever it is."""
     items: list[Any] = []
+    seen: set[str] = set()
+    last: list[int] = []  # Only the window before overlaps this one.
     for array in arrays:
-        earlier = list(enumerate(items))
+        earlier, last, keys = last, [], set()
         for item in array:
-            twin = next((entry for entry in earlier if _is_same(entry[1], item)), None)
-            if twin is None:
+            twin = next((at for at in earlier if _is_at_one_place(items[at], item)), None)
+            if twin is not None:
+                earlier.remove(twin)
+                # One of the two may have been cut off by its window's edge.
+                items[twin] = max(items[twin], item, key=_extent)
+            elif _key(item) not in seen:
                 items.append(item)
-                continue
-            earlier.remove(twin)
-            # One of the two may have been cut off by its chunk's edge.
-            items[twin[0]] = max(twin[1], item, key=_extent)
+            last.append(len(items) - 1 if twin is None else twin)
+            keys |= {key} if (key := _key(item)) else set()
+        seen |= keys
     return items
 
 
-def _is_same(first: Any, second: Any) -> bool:
-    """Whether two items stand at the same place, or are equal and stand nowhere."""
+def _key(item: Any) -> str | None:
+    """For a string, or an item that stands nowhere in the text."""
+    found = _leaves(item)
+    is_string = isinstance(item, _Leaf) and isinstance(item.value, str)
+    if is_string or not any(leaf.evidence.span for leaf in found.values()):
+        return spell([[*path, leaf.value] for path, leaf in found.items()])
+    return None
+
+
+def _is_at_one_place(first: Any, second: Any) -> bool:
     ones, others = _leaves(first), _leaves(second)
     pairs = [(leaf, others[path]) for path, leaf in ones.items() if path in others]
     # Only a grounded span is surely where the model read its value.
     pairs = [pair for pair in pairs if all(leaf.evidence.grounded for leaf in pair)] or pairs
     spans = [(one.evidence.span, other.evidence.span) for one, other in pairs]
-    if placed := [overlap(one, other) for one, other in spans if one and other]:
-        return all(placed)
-    is_equal = ones.keys() == others.keys() and all(a.value == b.value for a, b in pairs)
-    return is_equal and not any(map(any, spans))
+    placed = [overlap(one, other) for one, other in spans if one and other]
+    return bool(placed) and all(placed)
 
 
 def _extent(item: Any) -> tuple[int, float]:
@@ -131,3 +156,12 @@ def _extent(item: Any) -> tuple[int, float]:
 
 def _leaves(tree: Any) -> dict[Path, _Leaf]:
     return dict(leaves(tree))
+
+
+def with_keys_from(whole: Reading, other: Reading, keys: Collection[str]) -> Reading:
+    """`whole`, but that these keys of the root are as `other` has them."""
+    tree, given = (_tree(each.value, (), each, 0) for each in (whole, other))
+    joined = Reading(None, {}, whole.is_cut or other.is_cut)
+    joined.notices = whole.notices | other.notices
+    joined.value = _plant(tree | {key: given[key] for key in keys if key in given}, (), joined)
+    return joined

@@ -1,0 +1,28 @@
+"""A task, with all that a job needs to know about it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+from edgegram.records.shape import Shape
+
+if TYPE_CHECKING:
+    from edgegram.runtime.stats import Stats
+    from edgegram.tasks.result import Result
+
+
+class Task(Protocol):
+    def map(self, records: Iterable[str | None]) -> Iterator["Result"]: ...
+
+    @property
+    def stats(self) -> "Stats | None": ...
+
+
+@dataclass(frozen=True)
+class Work:
+    task: Task
+    keywords: dict[str, Any]  # what the task was made with, but for the schema
+    schema: Any  # all else that decides a result
+    shape: Shape  # of one written value
+    files: Sequence[str]  # read for the above, so never to be overwritten
+    many: bool = False

@@ -1,0 +1,1 @@
+"""Rebuilds what extraction has learned: the scorer's weights and the adapter."""
