@@ -15,13 +15,14 @@ MAY_USE = {
     "grammar": "",
     "mask": "grammar",
     "models": "grammar",
-    "runtime": "grammar mask models",
+    "forward": "mask models",
+    "runtime": "grammar mask models forward",
     "text": "",
     "grounding": "grammar mask runtime text",
-    "tasks": "grammar mask models runtime text grounding",
+    "tasks": "grammar mask models forward runtime text grounding",
     "records": "grammar tasks",
-    "server": "grammar mask models runtime text grounding tasks records",
-    "cli": "grammar mask models runtime text grounding tasks records server",
+    "server": "grammar mask models forward runtime text grounding tasks records",
+    "cli": "grammar mask models forward runtime text grounding tasks records server",
 }
 # Grammar.compile is public, so it stays where it is.
 EXCEPTIONS = {

@@ -21,6 +21,8 @@ from training.granite import Adapter, Granite
 
 _RATE, _WARM_UP_STEPS = 5e-4, 30
 _STEPS_BETWEEN_SAVES = 25
+# Only this share of the change is kept: on sources that were left out, it beat the whole.
+_KEPT = 0.7
 # The loss sees the commonest tokens, those of its pack, and a sample that stands for the rest.
 _COMMON_TOKENS, _SCORED_TOKENS = 6000, 12288
 
@@ -89,7 +91,7 @@ class Training:
         arrays: dict[str, Any] = {}
         for name, gain in self._model.gains.items():
             arrays[f"{name}.a"] = self._adapter[f"{name}.a"].half().cpu().numpy()
-            arrays[f"{name}.b"] = (gain * self._adapter[f"{name}.b"]).half().cpu().numpy()
+            arrays[f"{name}.b"] = (_KEPT * gain * self._adapter[f"{name}.b"]).half().cpu().numpy()
         np.savez(self._target, **arrays)
         tokens = sum(len(self._packs[index]["nodes"]) for index in self._done)
         minutes, loss = (time.monotonic() - self._started) / 60, np.mean(self._losses or [math.nan])

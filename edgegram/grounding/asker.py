@@ -12,6 +12,7 @@ import numpy as np
 from edgegram.grounding.copyable import Copyable
 from edgegram.grounding.field import Field
 from edgegram.grounding.fields import Fields
+from edgegram.grounding.shortlist import Shortlist
 from edgegram.grounding.values import Path, is_number
 from edgegram.runtime.options import Sampling
 from edgegram.text.dates import Calendar
@@ -78,6 +79,13 @@ class Asker:
     @cached_property
     def copyable(self) -> Copyable:
         return Copyable(self.source, self.engine.vocab)
+
+    @cached_property
+    def shortlist(self) -> Shortlist | None:
+        """Only a model that was trained to copy keeps to one."""
+        model = self.engine.model
+        is_listed = model.is_tuned and model.techniques.few_logits
+        return Shortlist(self.copyable, model.vocab) if is_listed else None
 
     @cached_property
     def _random(self) -> np.random.Generator:

@@ -7,10 +7,14 @@ from itertools import pairwise
 import numpy as np
 
 from edgegram.grounding.asker import Asker
+from edgegram.grounding.shortlist import Chances, Shortlist
 from edgegram.mask.vocabulary import Vocabulary
+from edgegram.runtime.logits import union
 from edgegram.runtime.requests import Job, Look
 from edgegram.runtime.scoring import log_softmax, score
 from edgegram.runtime.tokenizer import common_length
+
+Row = np.ndarray | Chances
 
 # An option this many nats behind the best is not read to its end.
 _MARGIN = 2.0
@@ -28,14 +32,19 @@ def weigh(
     shared = min(common_length(texts[0], start) for start in starts)
     prompt, tails = asker.prompt + texts[0][:shared], [text[shared:] for text in texts]
     firsts = [tail[0] for tail in tails]
-    scores = log_softmax((yield Look(prompt))[0])[firsts].astype(float)
+    among, columns = None, np.array(firsts)
+    if asker.shortlist:
+        among = union([asker.shortlist.tokens, np.concatenate(tails)], len(asker.engine.vocab))
+        columns = among.searchsorted(firsts)
+    scores = log_softmax((yield Look(prompt, among=among))[0])[columns].astype(float)
     for first in sorted(set(firsts), key=lambda token: -scores[firsts.index(token)]):
         group = [index for index, token in enumerate(firsts) if token == first]
         if len(group) > 1 and (scores + bonuses)[group].max() < (scores + bonuses).max() - _MARGIN:
             scores[group] -= math.log(len(group))
         elif len(group) > 1:
             rests = _distinct_starts([tails[index][1:] for index in group])
-            found = yield from score([*prompt, first], rests, _MARGIN + np.ptp(bonuses))
+            margin = _MARGIN + np.ptp(bonuses)
+            found = yield from score([*prompt, first], rests, margin, among=among)
             scores[group] += [sum(steps) for steps in found]
     return scores
 
@@ -60,7 +69,7 @@ def chances_of(asker: Asker, lead: bytes, texts: list[bytes]) -> Job[list[float]
     """The probability of each text's first token that is not shared, and of longer ones like it."""
     vocab, spelt = asker.engine.vocab, [asker.tokens(lead + text) for text in texts]
     shared = min(min(common_length(spelt[0], each), len(each) - 1) for each in spelt)
-    row = probabilities((yield Look(spelt[0][:shared]))[0])
+    (row,) = yield from chances_after(spelt[0][:shared], 1, asker.shortlist)
     firsts = [vocab.token_bytes(each[shared]) for each in spelt]
     masses: dict[bytes, float] = {}
     for first in sorted(set(firsts), key=len, reverse=True):
@@ -74,9 +83,12 @@ def starting_with(vocab: Vocabulary, data: bytes) -> np.ndarray:
     return vocab.tokens_starting_with(data, or_equal=True)
 
 
-def probabilities(logits: np.ndarray) -> np.ndarray:
+def chances_after(tokens: list[int], last: int, shortlist: Shortlist | None) -> Job[list[Row]]:
+    """The probabilities of the next token, after each of the `last` ones."""
+    logits = yield Look(tokens, last, among=shortlist.tokens if shortlist else None)
     weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return weights / weights.sum(axis=-1, keepdims=True)
+    weights /= weights.sum(axis=-1, keepdims=True)
+    return [Chances(shortlist, row) if shortlist else row for row in weights]
 
 
 def normalised(scores: np.ndarray) -> np.ndarray:

@@ -7,17 +7,15 @@ a word at a time, and each point at which the model could close the string gives
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from edgegram.grounding.asker import Asker
-from edgegram.grounding.choices import probabilities, starting_with
+from edgegram.grounding.choices import Row, chances_after, starting_with
 from edgegram.grounding.cursor import Cursor
 from edgegram.grounding.question import Candidate
-from edgegram.mask.vocabulary import Vocabulary
-from edgegram.runtime.requests import Job, Look
+from edgegram.runtime.requests import Job
 from edgegram.text.source import Span
 
 # Under a pattern or a format, the matcher is asked about each span of up to this many characters.
@@ -60,7 +58,10 @@ class SpanSearch:
     def __init__(self, asker: Asker, cursor: Cursor, is_needed: bool, blocked: Sequence[Span]):
         self._asker, self._cursor, self._text = asker, cursor, asker.copyable
         self._vocab, self._floor = asker.engine.vocab, -math.inf if is_needed else _HOPELESS
-        self._lengths = asker.fields.at(cursor.path).lengths
+        field = asker.fields.at(cursor.path)
+        self._lengths = field.lengths
+        # Whether the model would rather write than copy depends on all that it might write.
+        self._shortlist = None if field.may_be_written else asker.shortlist
         self._weights = self._text.start_weights.copy()
         for start, end in blocked:
             self._weights[self._text.byte_of[start] : self._text.byte_of[end]] = 0
@@ -76,39 +77,43 @@ class SpanSearch:
             return []
         head = self._asker.engine.tokenizer.continuation(cursor.lead + cursor.gap + b'"')
         self._most_tokens = len(head) + max(0, cursor.slack) + 1
-        self._begin(head, *probabilities((yield Look(prompt + head, 2))))
+        self._begin(head, *(yield from chances_after(prompt + head, 2, self._shortlist)))
         detours = -1
         while self._waiting and (detours < _MOST_DETOURS or not self._found):
             branch: _Branch | None = self._waiting.pop()
             detours += 1
             while branch and self._is_worth_it(branch):
                 draft = self._draft(branch, len(branch.tokens) - len(head))
-                rows = yield Look(prompt + branch.tokens + draft, 1 + len(draft))
+                tokens = prompt + branch.tokens + draft
+                rows = yield from chances_after(tokens, 1 + len(draft), self._shortlist)
                 for row, drafted in zip(rows, [*draft, None], strict=True):
-                    branch = self._step(branch, probabilities(row), drafted)
+                    branch = self._step(branch, row, drafted)
                     if not (branch and branch.tokens[-1] == drafted and self._is_worth_it(branch)):
                         break
         self._found.sort(key=lambda candidate: -candidate.logprob)
         least = self._best + 3 * _MARGIN
         return [each for each in self._found[:_MOST_CANDIDATES] if each.logprob >= least]
 
-    def _begin(self, head: list[int], before: np.ndarray, after: np.ndarray) -> None:
+    def _begin(self, head: list[int], before: Row, after: Row) -> None:
         """`before` and `after` are the probabilities on either side of the opening quote."""
         text, weights = self._text, self._weights
-        chances = after * before[head[-1]] + _TINY
-        shares = weights * np.bincount(text.starts, chances[text.tokens], len(weights))
-        kept = chances[np.unique(text.tokens[weights[text.starts] == 1])].sum()
+
+        def chances(tokens: np.ndarray) -> np.ndarray:
+            return after[tokens] * before[head[-1]] + _TINY
+
+        shares = weights * np.bincount(text.starts, chances(text.tokens), len(weights))
+        kept = chances(np.unique(text.tokens[weights[text.starts] == 1])).sum()
         # A first mark, as of `$5`, may be in the quote's own token.
         merged: dict[int, tuple[int, int]] = {}
-        for marks, token in _after_quote(self._vocab, head[-1]).items():
-            if before[token] > shares.max() * math.exp(2 * _MARGIN) and marks in text.data:
+        longer = starting_with(self._vocab, quote := self._vocab.token_bytes(head[-1]))
+        for token in longer[before[longer] > shares.max() * math.exp(2 * _MARGIN)].tolist():
+            if (marks := self._vocab.token_bytes(token)[len(quote) :]) and marks in text.data:
                 kept += before[token]
                 for start in np.flatnonzero(weights).tolist():
                     if text.data.startswith(marks, start) and before[token] > shares[start]:
                         merged[start], shares[start] = (token, start + len(marks)), before[token]
         kept = max(kept, shares.max(), _TINY)
-        quoted = before[starting_with(self._vocab, self._vocab.token_bytes(head[-1]))].sum()
-        self._opening = min(0.0, math.log(kept / (quoted + _TINY)))
+        self._opening = min(0.0, math.log(kept / (before[longer].sum() + _TINY)))
         branches: defaultdict[tuple[int, ...], list[_Copy]] = defaultdict(list)
         count, least = 0, _TINY / 1e9
         for start in np.argsort(-shares, kind="stable").tolist():
@@ -118,7 +123,7 @@ class SpanSearch:
             tokens, reached = text.along(start, ends[-1] if len(ends) else start)
             if not len(tokens):
                 continue
-            best = chances[tokens].argmax()
+            best = after[tokens].argmax()
             fed, at = (*head, int(tokens[best])), int(reached[best])
             if start in merged and merged[start][1] <= ends[-1]:
                 fed, at = (*head[:-1], merged[start][0]), merged[start][1]
@@ -126,7 +131,7 @@ class SpanSearch:
             count, least = count + 1, max(least, shares[start] * math.exp(2 * _MARGIN))
         self._waiting = [_Branch(list(fed), each) for fed, each in reversed(branches.items())]
 
-    def _step(self, branch: _Branch, chances: np.ndarray, drafted: int | None) -> _Branch | None:
+    def _step(self, branch: _Branch, chances: Row, drafted: int | None) -> _Branch | None:
         """Note the spans that close here, and return the likeliest way on."""
         text, copies = self._text, branch.copies
         ways = [text.along(copy.at, copy.ends[-1]) for copy in copies]
@@ -233,11 +238,3 @@ class SpanSearch:
             scout.accept_bytes(text.data[at:end])
             at = end
         return np.array(allowed, int)
-
-
-@lru_cache(maxsize=16)
-def _after_quote(vocab: Vocabulary, quote: int) -> dict[bytes, int]:
-    """The tokens that start like this one and go on, by what they add."""
-    opening = vocab.token_bytes(quote)
-    longer = vocab.tokens_starting_with(opening).tolist()
-    return {vocab.token_bytes(token)[len(opening) :]: token for token in longer}

@@ -30,7 +30,15 @@ _log = logging.getLogger("edgegram")
 
 def kernel(function: Function) -> Function:
     """Compile an entry point that Python calls. It holds the GIL, so each call is atomic."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
+    return _cached(function, numba.njit(**_OPTIONS)(function))
+
+
+def threaded_kernel(function: Function) -> Function:
+    """Compile an entry point that releases the GIL, so that threads can run it together."""
+    return _cached(function, numba.njit(nogil=True, **_OPTIONS)(function))
+
+
+def _cached(function: Function, dispatcher: Any) -> Function:
     source = Path(function.__code__.co_filename)
     folder = _cache_for(source.parent if source.parent.name == "kernels" else source)
     if folder is not None and not numba.config.DISABLE_JIT:
@@ -87,13 +95,18 @@ def _announce_compile() -> None:
     _log.warning("compiling native code for this machine, once per install (up to a minute)")
 
 
-@cache
-def _cache_for(source: Path) -> Path | None:
-    """A writable folder named after the sources: beside them, or in the user's cache."""
+def digest_of(source: Path) -> str:
+    """It changes with the code that a file or a folder of kernels compiles to."""
     digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
     for path in sorted(source.glob("*.py")) if source.is_dir() else [source]:
         digest.update(path.read_bytes())
-    name = f"{source.stem}-{digest.hexdigest()[:16]}"
+    return digest.hexdigest()[:16]
+
+
+@cache
+def _cache_for(source: Path) -> Path | None:
+    """A writable folder named after the sources: beside them, or in the user's cache."""
+    name = f"{source.stem}-{digest_of(source)}"
     for parent in (source.parent / "__pycache__", cache_folder() / "numba"):
         try:
             os.makedirs(parent / name, exist_ok=True)

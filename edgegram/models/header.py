@@ -7,9 +7,9 @@ import math
 import mmap
 import re
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from edgegram.errors import ModelError
 
@@ -23,11 +23,19 @@ _LENGTH = struct.Struct("<Q")
 _KV_VALUE_BYTES = 2  # llama.cpp keeps keys and values as F16
 
 
+class Tensor(NamedTuple):
+    shape: tuple[int, ...]
+    """The length of a row comes first."""
+    kind: int
+    start: int
+
+
 @dataclass(frozen=True)
 class Header:
     metadata: dict[str, Any]
     """Scalars and strings by key. An array of numbers gives its maximum, of strings its length."""
     tensor_bytes: dict[str, int]
+    tensors: dict[str, Tensor] = field(default_factory=dict)
 
     def setting(self, key: str, default: int = 0) -> int:
         """A number that is filed under the architecture's name, such as `block_count`."""
@@ -98,9 +106,10 @@ class _Reader:
         metadata = {self.string(): self.value() for _ in range(key_count)}
         tensors = [self.tensor() for _ in range(tensor_count)]
         start = self.at + -self.at % metadata.get("general.alignment", _DEFAULT_ALIGNMENT)
-        if any(start + offset + size > len(self.data) for _, offset, size in tensors):
+        if any(start + tensor.start + size > len(self.data) for _, tensor, size in tensors):
             raise _truncated(self.path)
-        return Header(metadata, {name: size for name, _, size in tensors})
+        placed = {name: tensor._replace(start=start + tensor.start) for name, tensor, _ in tensors}
+        return Header(metadata, {name: size for name, _, size in tensors}, placed)
 
     def unpack(self, layout: str) -> tuple[Any, ...]:
         values = struct.unpack_from(f"<{layout}", self.data, self.at)
@@ -128,11 +137,12 @@ class _Reader:
         self.at = at
         return count
 
-    def tensor(self) -> tuple[str, int, int]:
+    def tensor(self) -> tuple[str, Tensor, int]:
         from gguf.constants import GGML_QUANT_SIZES
 
         name = self.string()
         (rank,) = self.unpack("I")
         *shape, kind, offset = self.unpack(f"{rank}QIQ")
         values_per_block, bytes_per_block = GGML_QUANT_SIZES[kind]
-        return name, offset, math.prod(shape) // values_per_block * bytes_per_block
+        size = math.prod(shape) // values_per_block * bytes_per_block
+        return name, Tensor(tuple(shape), kind, offset), size

@@ -2,6 +2,7 @@
 
 import math
 import os
+import platform
 import re
 import subprocess
 import sys
@@ -37,16 +38,25 @@ def usable_cores() -> int:
 
 
 def physical_cores() -> int:
+    """Without efficiency cores, which would hold the others back."""
     if sys.platform == "darwin":
-        # Efficiency cores would hold the others back.
         return _sysctl("hw.perflevel0.physicalcpu") or _sysctl("hw.physicalcpu") or 1
     if not hasattr(os, "sched_getaffinity"):
         return max(1, (os.cpu_count() or 1) // 2)
+    allowed = os.sched_getaffinity(0)
+    # Linux lists the performance cores here on Intel's hybrid CPUs, and on no others.
+    fast = allowed & _cpu_list(_read("sys/devices/cpu_core/cpus"))
     siblings = {
         _read(f"sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list") or str(cpu)
-        for cpu in os.sched_getaffinity(0)
+        for cpu in fast or allowed
     }
     return len(siblings)
+
+
+def _cpu_list(text: str) -> set[int]:
+    """The CPUs of a list such as `0-7,16`."""
+    ranges = re.findall(r"(\d+)(?:-(\d+))?", text)
+    return {cpu for first, last in ranges for cpu in range(int(first), int(last or first) + 1)}
 
 
 def cpu_quota() -> float | None:
@@ -96,6 +106,10 @@ def gpu_layers(header: Header, free_video_bytes: int, context_tokens: int) -> in
         if room < 0:
             return layers
     return len(costs)
+
+
+def is_x86() -> bool:
+    return platform.machine().lower() in ("x86_64", "amd64")
 
 
 def cpu_name() -> str:

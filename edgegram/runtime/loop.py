@@ -13,8 +13,9 @@ from concurrent.futures import Future
 import numpy as np
 
 from edgegram.errors import ModelError, RecordError
-from edgegram.llama import CacheFull, Entry
+from edgegram.llama import CacheFull, Context, Entry
 from edgegram.runtime.draft import NO_DRAFT
+from edgegram.runtime.logits import Logits, columns_of, union
 from edgegram.runtime.model import Model
 from edgegram.runtime.requests import Job, Result
 from edgegram.runtime.scheduler import Scheduler
@@ -30,7 +31,7 @@ _LOOPS: "weakref.WeakSet[Loop]" = weakref.WeakSet()
 class Loop:
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._slots = Slots(model, model.first_context)
+        self._slots = Slots(model)
         self.scheduler = Scheduler(model, self._slots)
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
@@ -95,15 +96,16 @@ class Loop:
         if not feeds:
             return
         entries = [feed.entries() for feed in feeds]
+        among = self._wanted_tokens(feeds, entries)
         try:
-            self._run_pass(feeds, [entry for part in entries for entry in part])
+            self._run_pass(feeds, [entry for part in entries for entry in part], among)
         except CacheFull:
             for feed in feeds:
                 feed.sequence.draft = NO_DRAFT
             if not self.scheduler.make_room():
                 feeds[0].sequence.fail(ModelError("not enough memory for the KV cache"))
             return
-        index = 0
+        index, columns = 0, None if among is None else columns_of(among, len(self._model.vocab))
         for feed, part in zip(feeds, entries, strict=True):
             rows = {
                 entry.position: self._slots.context.logits(index + offset)
@@ -111,12 +113,29 @@ class Loop:
                 if entry.wants_logits
             }
             index += len(part)
-            self._hand_out(feed, rows)
+            self._hand_out(feed, Logits(rows, columns))
 
-    def _run_pass(self, feeds: list[Feed], entries: list[Entry]) -> None:
+    def _wanted_tokens(self, feeds: list[Feed], entries: list[list[Entry]]) -> np.ndarray | None:
+        """The rows of the output layer that this pass needs. None is all."""
+        model, started, lists = self._model, time.perf_counter(), []
+        if not (model.network and model.techniques.few_logits):
+            return None
+        for feed, part in zip(feeds, entries, strict=True):
+            if any(entry.wants_logits for entry in part):
+                if (tokens := feed.sequence.wanted_tokens()) is None:
+                    return None
+                lists.append(tokens)
+        among = union(lists, len(model.vocab))
+        model.stats.constraint_seconds += time.perf_counter() - started
+        return among
+
+    def _run_pass(self, feeds: list[Feed], entries: list[Entry], among: np.ndarray | None) -> None:
         context, stats = self._slots.context, self._model.stats
         started = time.perf_counter()
-        context.start_pass(entries)
+        if isinstance(context, Context):
+            context.start_pass(entries)
+        else:
+            context.start_pass(entries, among)
         computing = time.perf_counter()
         prompt_tokens = 0
         for sequence, tokens in feeds:
@@ -135,7 +154,7 @@ class Loop:
         stats.prompt_tokens += prompt_tokens
         stats.passes += 1
 
-    def _hand_out(self, feed: Feed, rows: dict[int, np.ndarray]) -> None:
+    def _hand_out(self, feed: Feed, logits: Logits) -> None:
         sequence, stats = feed.sequence, self._model.stats
         task, draft, sequence.draft = sequence.task, sequence.draft, NO_DRAFT
         self.scheduler.keep_prefix(sequence)
@@ -143,7 +162,7 @@ class Loop:
         if isinstance(task, Looker) and task.is_checkpoint and not sequence.unfed:
             self._slots.checkpoint(sequence.slot)
         with sequence.meter.running(len(feed.tokens)):
-            standing = sequence.advance(rows)
+            standing = sequence.advance(logits)
         if draft.tokens:
             self.scheduler.drafter.learn(draft, task.tokens)
             stats.drafted_tokens += len(draft.tokens)

@@ -11,13 +11,18 @@ import numpy as np
 
 from edgegram import llama
 from edgegram.errors import ModelError
+from edgegram.models.header import read_header
 from edgegram.runtime import hardware
 from edgegram.runtime.options import Settings, Techniques
 from edgegram.runtime.stats import Stats
 from edgegram.sizes import format_size
 
 if TYPE_CHECKING:
+    from edgegram.forward import context as own
+    from edgegram.forward.network import Network
     from edgegram.mask.vocabulary import Vocabulary
+
+    Context = llama.Context | own.Context
 
 # Python, Numba, llama.cpp's compute buffers and the mask tables.
 PROCESS_MEMORY = 250 * 10**6
@@ -31,6 +36,8 @@ _USUAL_BATCH = 32
 _IDLE_SLOTS = 32
 # One tile of attention is as fast for each token as any more on a CPU. A GPU needs more to be busy.
 _CPU_PASS_TOKENS, _GPU_PASS_TOKENS = 64, 512
+# With more, the inputs of our own kernels fall out of a core's cache.
+_OWN_PASS_TOKENS = 128
 
 _log = logging.getLogger("edgegram")
 
@@ -44,11 +51,18 @@ class Model:
         self.path, self.techniques, self.stats = path, techniques, Stats()
         self._settings = settings
         self.threads = settings.threads or hardware.usable_threads()
+        self.gpu_layers = self._choose_gpu_layers()
+        self.network = None if self.gpu_layers or not techniques.own_kernels else _network(path)
+        """The weights for our own kernels. With them, llama.cpp only tokenises."""
         # llama.cpp loads without the GIL, so Python's share of the start runs beside it.
         with ThreadPoolExecutor(1, "edgegram-load") as pool:
             loading = pool.submit(self._load)
             try:
                 self.vocab = _load_vocabulary(path)
+                if self.network:
+                    from edgegram.forward.context import load_kernels
+
+                    load_kernels(self.network)
             finally:
                 self.first_context = loading.result()
         from edgegram.runtime.chat import Chat
@@ -64,7 +78,7 @@ class Model:
         self.end_tokens = frozenset(map(int, self.vocab.end_tokens))
         # Only the loop's thread uses these.
         self.scratch_mask = self.vocab.new_mask()
-        self.scratch = np.empty(len(self.vocab), np.float32)
+        self.scratch, self.scratch_logits = np.zeros((2, len(self.vocab)), np.float32)
         self.stats.load_seconds = time.perf_counter() - started
 
     @cached_property
@@ -82,14 +96,33 @@ class Model:
         """All that a sequence's KV state depends on, beside its tokens."""
         status = self.path.stat()
         file = self.path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        if self.network:
+            return repr((file, self.network.state_format))
         return repr((file, llama.VERSION, llama.system_info(), self.gpu_layers, self.pass_tokens))
 
-    def new_context(self, cells: int, at_least: int = 0) -> llama.Context:
-        """A cache of `cells` or as many as may be. If memory is short, `at_least` will do."""
+    def larger(self, context: "Context", cells: int) -> "Context":
+        """The same cache with `cells`, or as many as may be."""
+        if not isinstance(context, llama.Context):
+            context.cells = self._count_cells(cells)
+            return context
+        state, before = context.save(), context.cells
+        context.close()
+        context = self._llama_context(cells, at_least=before)
+        if not context.restore(state):
+            raise ModelError("llama.cpp could not move its KV cache to a larger one")
+        return context
+
+    def _count_cells(self, cells: int) -> int:
         cells = min(cells, self.most_cells)
         cells += -cells % _CELL_STEP  # llama.cpp needs at least a cell for each slot.
+        self.stats.cache_bytes = cells * self._cell_bytes
+        return cells
+
+    def _llama_context(self, cells: int, at_least: int = 0) -> llama.Context:
+        """If memory is short, `at_least` cells will do."""
+        cells = self._count_cells(cells)
         try:
-            context = llama.Context(
+            return llama.Context(
                 self.weights,
                 cells=cells,
                 slots=self.slot_count,
@@ -101,13 +134,10 @@ class Model:
                 raise
             self.most_cells = at_least
             self.context_size = min(self.context_size, at_least)
-            return self.new_context(at_least)
-        self.stats.cache_bytes = max(self.stats.cache_bytes, context.cells * self._cell_bytes)
-        return context
+            return self._llama_context(at_least)
 
-    def _load(self) -> llama.Context:
+    def _load(self) -> "Context":
         free = hardware.free_memory()
-        self.gpu_layers = self._choose_gpu_layers()
         if self.gpu_layers:
             try:
                 return self._load_with(free)
@@ -119,25 +149,38 @@ class Model:
                 return context
         return self._load_with(free)
 
-    def _load_with(self, free: int | None) -> llama.Context:
+    def _load_with(self, free: int | None) -> "Context":
         size = llama.file_size(self.path)
         if free is not None and not self.gpu_layers and size + PROCESS_MEMORY > free:
             raise self._too_large(size + PROCESS_MEMORY, free)
-        self.weights = llama.Weights(self.path, gpu_layers=self.gpu_layers)
-        if not self.weights.generates_text:
+        self.weights = llama.Weights(
+            self.path, vocab_only=bool(self.network), gpu_layers=self.gpu_layers
+        )
+        if not (self.network or self.weights.generates_text):
             raise ModelError(f"{self.path} is not a text generator")
-        self.can_roll_back = self.weights.can_roll_back
+        self.can_roll_back = bool(self.network) or self.weights.can_roll_back
         self.batch = (self._settings.batch or _USUAL_BATCH) if self.can_roll_back else 1
         self.slot_count = self.batch + _IDLE_SLOTS if self.can_roll_back else 1
-        self.pass_tokens = _GPU_PASS_TOKENS if self.gpu_layers else _CPU_PASS_TOKENS
-        self.width = self.weights.width
+        sizes = self.network or self.weights
+        self.width, self.trained_context = sizes.width, sizes.trained_context
+        self._cell_bytes = sizes.cell_bytes
         self._size_context(size, None if self.gpu_layers else free)
+        if self.network:
+            from edgegram.forward.context import Context
+
+            self.pass_tokens = _OWN_PASS_TOKENS
+            return Context(
+                self.network,
+                cells=self._count_cells(FIRST_CELLS),
+                slots=self.slot_count,
+                pass_tokens=self.pass_tokens,
+                threads=self.threads,
+            )
+        self.pass_tokens = _GPU_PASS_TOKENS if self.gpu_layers else _CPU_PASS_TOKENS
         self.pass_tokens = min(self.pass_tokens, max(self.most_cells, _CELL_STEP))
-        return self.new_context(FIRST_CELLS)
+        return self._llama_context(FIRST_CELLS)
 
     def _size_context(self, size: int, free: int | None) -> None:
-        self.trained_context = self.weights.trained_context
-        self._cell_bytes = self.weights.cell_bytes
         asked = self._settings.ctx
         self.most_cells = asked or _USUAL_MOST_CELLS
         if free is not None and self._cell_bytes:
@@ -166,13 +209,23 @@ class Model:
             return 0
         if asked is not None:
             return asked
-        from edgegram.models.header import read_header
-
         free = sum(gpu.free_bytes for gpu in gpus)
         layers = hardware.gpu_layers(read_header(self.path), free, self._settings.ctx or 4096)
         if not layers:
             _log.warning("running on the CPU: only %s of video memory is free", format_size(free))
         return layers
+
+
+def _network(path: Path) -> "Network | None":
+    if not hardware.is_x86():
+        return None  # Spared the import of Numba, llama.cpp starts to load sooner.
+    from edgegram.forward.network import Network, obstacle
+
+    try:
+        header = read_header(path)
+    except ModelError:
+        return None  # llama.cpp says what is wrong with the file, or can read it after all.
+    return None if obstacle(header) else Network(path, header)
 
 
 def _load_vocabulary(path: Path) -> "Vocabulary":

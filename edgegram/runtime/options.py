@@ -68,6 +68,8 @@ class Techniques:
     prefix_reuse: bool = True
     disk_cache: bool = True
     speculation: bool = True
+    own_kernels: bool = True
+    few_logits: bool = True
 
 
 def _is_integer(value: object) -> bool:

@@ -1,7 +1,7 @@
 """A prefix's KV state on disk, so that the next process need not evaluate it.
 
-A file is a header and llama.cpp's state of one sequence. Its name covers all that the state depends
-on. One that is damaged or of another version is a miss, and is written anew.
+A file is a header and the context's state of one sequence. Its name covers all that the state
+depends on. One that is damaged or of another version is a miss, and is written anew.
 """
 
 import hashlib

@@ -85,6 +85,8 @@ class Look:
     """What other jobs' prompts will start with too, if that is not the job's own prefix."""
     is_checkpoint: bool = False
     """Whether the job will come back to the prompt's end. A recurrent state is saved there."""
+    among: np.ndarray | None = None
+    """If given, the rows have only these tokens' logits, which costs less."""
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,9 @@ from edgegram.runtime.writer import Writer
 # Waiting a pass for another job to read the same tokens pays from about this many.
 _WORTH_WAITING_FOR = 16
 _LONGEST_DRAFT = 31
-# What a pass costs beyond its tokens, in tokens: on a GPU, and the least at which drafts pay.
-_GPU_PASS_COST, _LEAST_PASS_COST = 24.0, 0.4
+# What a pass costs beyond its tokens, in tokens: on a GPU, in our own kernels, and the least at
+# which drafts pay.
+_GPU_PASS_COST, _OWN_PASS_COST, _LEAST_PASS_COST = 24.0, 12.0, 0.4
 # A short record slows a full pass by fewer tokens than this, too few to be worth a draft.
 _LEAST_CROWDING = 2.0
 # A job with more tokens than this to feed is reading a prompt; one with fewer is writing.
@@ -41,6 +42,7 @@ class Scheduler:
         self._crowd_limit: int | None = None
         self._is_readers_turn = False
         self._is_cramped = False
+        self._has_tiles = not (model.gpu_layers or model.network)
 
     def plan(self) -> list[Feed]:
         active = self.running[: self._crowd_limit]
@@ -51,11 +53,9 @@ class Scheduler:
             if feeds := self._fill(reading):
                 return feeds
         model, feeds = self._model, self._fill(writing + reading)
-        if not model.can_roll_back:
+        if not self._has_tiles or not model.can_roll_back:
             return feeds
         room = model.pass_tokens - shapes.size(feeds)
-        if model.gpu_layers:
-            return feeds
         short = [feed for feed in feeds if feed.sequence in writing]
         if short and not room and shapes.is_cheaper_apart(short, feeds[len(short) :], model.width):
             self._is_readers_turn = True
@@ -185,6 +185,7 @@ class Scheduler:
         if is_reading or (self.waiting and len(self.running) < model.batch):
             # The pass would run anyway, but all its tokens attend to this job's cells.
             cost = shapes.crowding_cost(cells - sequence.shared_tokens, cells, model.width)
-            return cost if cost >= _LEAST_CROWDING and not model.gpu_layers else 0.0
-        cost = _GPU_PASS_COST if model.gpu_layers else shapes.pass_cost(cells, model.width)
+            return cost if cost >= _LEAST_CROWDING and self._has_tiles else 0.0
+        cost = _GPU_PASS_COST if model.gpu_layers else _OWN_PASS_COST
+        cost = shapes.pass_cost(cells, model.width) if self._has_tiles else cost
         return cost / len(self.running)  # A pass is saved only if every job in it needs one fewer.

@@ -19,12 +19,14 @@ def score(
     margin: float = math.inf,
     offsets: Sequence[float] = (),
     prefix: Sequence[int] = (),
+    among: np.ndarray | None = None,
 ) -> Job[list[list[float]]]:
     """The log-probability of each token of each continuation, in the order given.
 
     The likeliest is read first, and what it shares with others is read once. A continuation that
     has already fallen `margin` nats behind the best whole one is left short. `offsets` are
-    added to the scores for that comparison alone. `prefix` is as for a `Look`.
+    added to the scores for that comparison alone. `prefix` and `among` are as for a `Look`, and
+    `among` has the continuations' tokens, in order.
     """
 
     def total(index: int) -> float:
@@ -42,13 +44,15 @@ def score(
             # Read no further than the first fork, until there are scores to choose by.
             while any(list(continuations[i][: len(path) - 1]) != path[:-1] for i in unfinished):
                 path.pop()
-        rows = log_softmax((yield Look([*prompt, *path[:-1]], len(path) - known, prefix)))
+        look = Look([*prompt, *path[:-1]], len(path) - known, prefix, among=among)
+        rows = log_softmax((yield look))
         for index in unfinished:
             tokens, found = continuations[index], scores[index]
             while known <= (at := len(found)) < min(len(tokens), len(path)):
                 if list(tokens[:at]) != path[:at]:
                     break
-                found.append(float(rows[at - known, tokens[at]]))
+                column = tokens[at] if among is None else among.searchsorted(tokens[at])
+                found.append(float(rows[at - known, column]))
             if len(found) == len(tokens):
                 best = max(best, total(index))
         unfinished = [i for i in unfinished if len(scores[i]) < len(continuations[i])]

@@ -1,7 +1,6 @@
 """A job in the loop: its slot, the request that it waits on, and its ticket."""
 
 import time
-from collections.abc import Mapping
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 
 from edgegram.errors import RecordError
 from edgegram.runtime.draft import NO_DRAFT, Corpus
+from edgegram.runtime.logits import Logits
 from edgegram.runtime.meter import Meter
 from edgegram.runtime.model import Model
 from edgegram.runtime.requests import Generate, Job, Look
@@ -69,8 +69,19 @@ class Sequence:
         except Exception as error:
             self.fail(error)
 
-    def advance(self, rows: Mapping[int, np.ndarray]) -> int:
-        """Use a pass's logits, given by position. Returns how many of the slot's tokens stand.
+    def wanted_tokens(self) -> np.ndarray | None:
+        """Whose logits the next pass must compute for it. None is all."""
+        if self.draft.rows:
+            return None
+        try:
+            with self.meter.running():
+                self.task.narrow()
+        except Exception as error:
+            self.fail(error)
+        return self.task.among
+
+    def advance(self, logits: Logits) -> int:
+        """Use a pass's logits. Returns how many of the slot's tokens stand.
 
         A row counts only while the slot agrees with the task up to it. That one rule verifies
         drafts, and lets a new request use the rows of the last.
@@ -78,11 +89,11 @@ class Sequence:
         while not self.is_over:
             task = self.task
             agreed = common_length(self.slot.tokens, task.tokens)
-            if task.row >= agreed or task.row not in rows:
+            if task.row >= agreed or (row := logits.at(task.row, task.among)) is None:
                 self._held = min(agreed, task.row)
                 return self._held
             started = time.perf_counter()
-            reply = self._take(rows[task.row])
+            reply = self._take(row)
             self._model.stats.constraint_seconds += time.perf_counter() - started
             if reply is not None:
                 self._resume(reply)

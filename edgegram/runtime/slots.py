@@ -1,6 +1,6 @@
 """The KV cache as slots of tokens, which share the cells of what they begin with.
 
-Invariant: a slot's `tokens` are exactly what llama.cpp holds for it. A slot that no job holds is
+Invariant: a slot's `tokens` are exactly what the context holds for it. A slot that no job holds is
 idle, and keeps its tokens for whoever begins the same way until its room is needed.
 """
 
@@ -9,8 +9,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from edgegram.errors import ModelError
-from edgegram.llama import Context
 from edgegram.runtime.model import Model
 from edgegram.runtime.prefix_file import PrefixFile
 from edgegram.runtime.tokenizer import common_length
@@ -31,9 +29,9 @@ class Slot:
 
 
 class Slots:
-    def __init__(self, model: Model, context: Context) -> None:
+    def __init__(self, model: Model) -> None:
         self._model = model
-        self.context = context
+        self.context = model.first_context
         self._all = [Slot(number) for number in range(model.slot_count)]
         self._idle = list(self._all)  # The one used longest ago is first.
         self._not_on_disk: deque[list[int]] = deque(maxlen=model.slot_count)
@@ -151,11 +149,7 @@ class Slots:
         cells = self.context.cells
         if cells >= self._model.most_cells:
             return False
-        state = self.context.save()
-        self.context.close()
-        self.context = self._model.new_context(cells + max(wanted, cells // 2), at_least=cells)
-        if not self.context.restore(state):
-            raise ModelError("llama.cpp could not move its KV cache to a larger one")
+        self.context = self._model.larger(self.context, cells + max(wanted, cells // 2))
         return True
 
     def _share(self, source: Slot, target: Slot, length: int) -> None:

@@ -1,6 +1,7 @@
 """Serves one request, a row of logits at a time.
 
-A task has `tokens`, which the model must read, and wants the logits at position `row` next.
+A task has `tokens`, which the model must read, and wants the logits at position `row` next: those
+of the tokens `among`, or of all.
 """
 
 import numpy as np
@@ -26,9 +27,14 @@ class Looker:
         self.prompt_length, self.is_checkpoint = len(self.tokens), request.is_checkpoint
         self.row = len(self.tokens) - request.last
         self.reply: np.ndarray | None = None
-        self._rows = np.empty((request.last, len(model.vocab)), np.float32)
+        self.among = request.among
+        width = len(model.vocab if self.among is None else self.among)
+        self._rows = np.empty((request.last, width), np.float32)
 
     def prepare(self) -> None:
+        pass
+
+    def narrow(self) -> None:
         pass
 
     def take(self, logits: np.ndarray) -> None:
@@ -44,6 +50,7 @@ class Writer:
         self.prompt_length = len(self.tokens)
         self.guide = request.guide or _NO_GUIDE
         self.reply: Output | None = None
+        self.among: np.ndarray | None = None
         self._model = model
         self._request = request
         self._sampler = Sampler(request.sampling, self.tokens, model.scratch)
@@ -74,7 +81,19 @@ class Writer:
                 self._mask[token >> 5] |= np.uint32(1 << (token & 31))
         self._mask_is_ready = True
 
+    def narrow(self) -> None:
+        """Want only the allowed tokens' logits, if they are few and nothing reads the others."""
+        request = self._request
+        if request.matcher is not None and not (request.guide or request.spacing):
+            self.prepare()
+            if 0 < np.count_nonzero(self._mask) < len(self._mask) // 2:
+                bits = np.unpackbits(self._mask.view(np.uint8), bitorder="little")
+                self.among = np.flatnonzero(bits.view(bool))
+
     def take(self, logits: np.ndarray) -> None:
+        if self.among is not None:
+            self._model.scratch_logits[self.among] = logits
+            logits, self.among = self._model.scratch_logits, None
         self.prepare()
         mask, self._mask_is_ready = self._mask, False
         matcher, spacing = self._request.matcher, self._request.spacing

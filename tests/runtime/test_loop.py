@@ -5,6 +5,7 @@ import random
 import threading
 import time
 from concurrent.futures import wait
+from unittest.mock import patch
 
 import jsonschema
 import llama_cpp
@@ -14,11 +15,11 @@ import pytest
 from edgegram import Grammar, generate, llama
 from edgegram.errors import ModelError, RecordError
 from edgegram.runtime.engine import Engine
-from edgegram.runtime.options import Sampling, Settings
+from edgegram.runtime.options import Sampling, Settings, Techniques
 from edgegram.runtime.requests import Generate, Guide, Look, single
 from edgegram.runtime.scoring import log_softmax, score
 from edgegram.runtime.thinking import think
-from tests.runtime.tiny import CHATML, write_tiny
+from tests.runtime.tiny import CHATML, write_quantized, write_tiny
 
 PERSON = {
     "type": "object",
@@ -29,6 +30,11 @@ PERSON = {
     },
     "required": ["name", "city", "pets"],
 }
+
+
+@pytest.fixture(scope="module", params=[write_tiny, write_quantized], ids=["llama.cpp", "own"])
+def tiny_path(request, tmp_path_factory):
+    return request.param(tmp_path_factory.mktemp("tiny") / "tiny.gguf")
 
 
 def text_tokens(seed, count):
@@ -48,9 +54,12 @@ def ask(request):
 
 
 def oracle_logits(path, tokens):
-    model = llama_cpp.Llama(
-        str(path), n_ctx=1024, n_threads=1, n_threads_batch=1, logits_all=True, verbose=False
-    )
+    params = llama_cpp.llama_model_default_params()
+    params.use_extra_bufts = False  # ggml's AMX kernels can crash.
+    with patch("llama_cpp.llama_cpp.llama_model_default_params", lambda: params):
+        model = llama_cpp.Llama(
+            str(path), n_ctx=1024, n_threads=1, n_threads_batch=1, logits_all=True, verbose=False
+        )
     model.eval(tokens)
     return model.scores[: len(tokens)].copy()
 
@@ -103,6 +112,18 @@ def test_looking_and_scoring_rewind_a_slot(tmp_path, architecture):
     for tokens, found in zip(options, scores, strict=True):
         expected = log_softmax(oracle_logits(path, prompt[:90] + tokens))[89:]
         assert found == pytest.approx([expected[n, t] for n, t in enumerate(tokens)], abs=0.1)
+
+
+def test_jobs_that_want_different_tokens_share_passes(tiny):
+    def job(seed):
+        prompt, among = [1, *text_tokens(seed, 9 + seed)], np.unique(text_tokens(-seed, 3 * seed))
+        few = yield Look(prompt, 3, among=among)
+        others = yield Look(prompt, among=among + 1)
+        return few, others, (yield Look(prompt, 3)), among
+
+    for few, others, whole, among in tiny.run(map(job, range(1, 20))):
+        assert few == pytest.approx(whole[:, among], abs=0.05)
+        assert others == pytest.approx(whole[-1:, among + 1], abs=0.05)
 
 
 def test_a_margin_skips_hopeless_options(tiny):
@@ -160,7 +181,8 @@ def test_the_smallest_contexts_work(tiny_path, settings):
     assert len(answer(Engine(tiny_path, settings), [1]).tokens) == settings.ctx - 1
 
 
-def test_long_records_write_in_passes_of_their_own(tiny, monkeypatch):
+def test_long_records_write_in_passes_of_their_own(tiny_path, monkeypatch):
+    tiny = Engine(tiny_path, techniques=Techniques(own_kernels=False))
     passes, start_pass = [], llama.Context.start_pass
     monkeypatch.setattr(
         llama.Context, "start_pass", lambda self, e: (passes.append(e), start_pass(self, e))

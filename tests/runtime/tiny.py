@@ -35,6 +35,41 @@ def write_tiny(path, architecture="llama", template=CHATML, causal=True, context
     for name, shape in shapes.items():
         values = np.ones(shape) if "norm" in name else random.normal(0, 0.2, shape)
         writer.add_tensor(name, (-abs(values) if name.endswith("ssm_a") else values).astype("f4"))
+    return _finish(writer, path)
+
+
+def write_quantized(path, architecture="llama", heads=(4, 2, 64), tied=False, **settings):
+    """One that our own kernels run. `heads` are their number, those of the cache, and their size."""
+    writer, (count, cached, size) = gguf.GGUFWriter(path, architecture), heads
+    token_count, width, hidden = _add_vocabulary(writer, multiple=64), count * size, 192
+    writer.add_chat_template(CHATML)
+    writer.add_context_length(4096)
+    writer.add_embedding_length(width)
+    writer.add_feed_forward_length(hidden)
+    writer.add_block_count(LAYERS)
+    writer.add_layer_norm_rms_eps(1e-5)
+    writer.add_head_count(count)
+    writer.add_head_count_kv(cached)
+    for name, value in settings.items():
+        getattr(writer, f"add_{name}")(value)
+    block = {"attn_q": (width, width), "attn_output": (width, width)}
+    block |= {"attn_k": (cached * size, width), "attn_v": (cached * size, width)}
+    block |= {"ffn_gate": (hidden, width), "ffn_up": (hidden, width), "ffn_down": (width, hidden)}
+    block |= {"attn_norm": (width,), "ffn_norm": (width,)}
+    shapes = {"token_embd": (token_count, width), "output_norm": (width,)}
+    shapes |= {} if tied else {"output": (token_count, width), "rope_freqs": (size // 2,)}
+    shapes |= {f"blk.{n}.{name}": shape for n in range(LAYERS) for name, shape in block.items()}
+    random, kind = np.random.default_rng(0), gguf.GGMLQuantizationType.Q8_0
+    for name, shape in shapes.items():
+        if shape[1:]:
+            values = random.normal(0, shape[1] ** -0.5, shape).astype("f4")
+            writer.add_tensor(f"{name}.weight", gguf.quantize(values, kind), raw_dtype=kind)
+        else:
+            writer.add_tensor(f"{name}.weight", random.uniform(0.5, 1.5, shape).astype("f4"))
+    return _finish(writer, path)
+
+
+def _finish(writer, path):
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -42,7 +77,7 @@ def write_tiny(path, architecture="llama", template=CHATML, causal=True, context
     return path
 
 
-def _add_vocabulary(writer):
+def _add_vocabulary(writer, multiple=1):
     kind = gguf.TokenType
     characters = "▁" + string.ascii_letters + string.digits + string.punctuation
     tokens = [
@@ -52,6 +87,7 @@ def _add_vocabulary(writer):
         *((f"<0x{byte:02X}>", kind.BYTE) for byte in range(256)),
         *((text, kind.NORMAL) for text in [*characters, *_MERGED]),
     ]
+    tokens += [(f"<unused{n}>", kind.UNUSED) for n in range(-len(tokens) % multiple)]
     writer.add_tokenizer_model("llama")
     writer.add_token_list([text for text, _ in tokens])
     writer.add_token_types([kind for _, kind in tokens])

@@ -31,6 +31,7 @@ def run(engine, job, *wishes):
         if isinstance(request, Look):
             ends = range(len(request.prompt) - request.last + 1, len(request.prompt) + 1)
             reply = np.array([_logits(engine, request.prompt[:end], wishes) for end in ends])
+            reply = reply if request.among is None else reply[:, request.among]
             continue
         writer = Writer(engine.model, request)
         while writer.reply is None:

@@ -2,6 +2,7 @@
 
 import random
 import textwrap
+from collections.abc import Callable
 from typing import Any
 
 from training.corpus import Group
@@ -18,7 +19,7 @@ def papers(rng: random.Random) -> Group:
     rows = []
     for _ in range(2):
         text, values = _paper(rng)
-        spelt = rng.choice([str, str.upper])
+        spelt: Callable[[str], str] = rng.choice([str.__str__, str.upper])
         found = {kind: " ".join(spelt(value).split()) for kind, value in values.items()}
         rows.append((spelt(text), {name: found.get(kind) for kind, (name, _) in asked.items()}))
     properties = {name: nullable("string", description) for name, description in asked.values()}
