@@ -22,7 +22,7 @@ from pathlib import Path
 from bench.common import REPORTS, machine, notice, table, write_section
 from bench.load_traffic import Request, Traffic, Verdict, send
 from edgegram import models
-from edgegram.runtime import hardware
+from edgegram.system import hardware
 
 CLIENTS = 32
 PAGE = REPORTS / "server.md"

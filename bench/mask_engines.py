@@ -95,6 +95,32 @@ class Llguidance:
         return start
 
 
+class Glrmask:
+    name = "GLRMask"
+
+    def __init__(self, tokens: Tokens) -> None:
+        import glrmask
+
+        spellings = map(tokens.vocabulary.token_bytes, range(len(tokens.vocabulary)))
+        texts = {token: data for token, data in enumerate(spellings) if data}
+        self._tokens, self._grammars = tokens, glrmask.Grammar
+        self._vocab = glrmask.Vocab.from_id_to_bytes(texts)
+
+    def from_schema(self, schema: Any) -> Start:
+        constraint = self._grammars.from_json_schema(json.dumps(schema)).compile(self._vocab)
+        tokens, mask = self._tokens, self._tokens.mask.view(np.int32)
+
+        def start() -> Steps:
+            state = constraint.start()
+
+            def allows(token: int) -> bool:
+                return bool(state.is_accepting()) if token == tokens.end else tokens.in_mask(token)
+
+            return Steps(partial(state.fill_mask, mask), allows, state.commit_token)
+
+        return start
+
+
 class Xgrammar:
     name = "xgrammar"
 

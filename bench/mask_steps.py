@@ -16,11 +16,12 @@ class Figures(NamedTuple):
     mean: float
     median: float
     p99: float
+    worst: float
 
     @classmethod
     def of(cls, nanoseconds: Sequence[int] | NDArray[np.int64], unit: float = 1e3) -> "Figures":
         values = np.asarray(nanoseconds) / unit
-        return cls(float(values.mean()), *np.percentile(values, [50, 99]).tolist())
+        return cls(float(values.mean()), *np.percentile(values, [50, 99, 100]).tolist())
 
 
 def run_text(

@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 
 from bench.capped import Capped
 from bench.common import REPORTS, data_folder, machine, notice, table, write_section
-from bench.mask_engines import Engine, LlamaSampler, Llguidance, Ours, Tokens, Xgrammar
+from bench.mask_engines import Engine, Glrmask, LlamaSampler, Llguidance, Ours, Tokens, Xgrammar
 from bench.mask_steps import EVERY_STEP, Figures, run_text
 
 VERDICTS = Path(__file__).with_name("maskbench.tsv")
@@ -35,8 +35,8 @@ PASS, REFUSED, REJECTS_VALID, ACCEPTS_INVALID, CAPPED = KINDS = (
 )
 SECONDS_CAP = 10.0
 NOT_RUN = "not run"
-# These would take hours, so they get a sample. llama.cpp is timed on each text's first steps only.
-_SLOW_PEERS = (LlamaSampler.name, Xgrammar.name)
+# These are slow, so they get one schema in so many. llama.cpp is timed on a text's first steps.
+_SLOW_PEERS = {LlamaSampler.name: 100, Xgrammar.name: 100, Glrmask.name: 10}
 _LLAMA_TIMED_STEPS = 2
 
 
@@ -88,7 +88,7 @@ def judge(engine: Engine, end: int, case: Case) -> Outcome:
 
 def load_engines(tokens: Tokens) -> list[Engine]:
     engines: list[Engine] = [Ours(tokens), LlamaSampler(tokens)]
-    for peer in (Xgrammar, Llguidance):
+    for peer in (Xgrammar, Glrmask, Llguidance):
         try:
             engines.insert(1, peer(tokens))
         except ImportError:
@@ -128,6 +128,7 @@ def speed_table(outcomes: dict[str, list[Outcome]]) -> str:
         for label, (ours, theirs) in (
             ("step, mean (µs)", [figures.mean for figures in steps]),
             ("step, p99 (µs)", [figures.p99 for figures in steps]),
+            ("step, worst (µs)", [figures.worst for figures in steps]),
             ("first mask, median (ms)", [figures.median for figures in firsts]),
             ("first mask, p99 (ms)", [figures.p99 for figures in firsts]),
         ):
@@ -139,7 +140,7 @@ def speed_table(outcomes: dict[str, list[Outcome]]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--every", type=int, default=1, help="use one schema in N")
-    parser.add_argument("--slow-every", type=int, default=100, help="the same, for slow peers")
+    parser.add_argument("--slow-every", type=int, help="the same, for slow peers")
     parser.add_argument("--write", action="store_true")
     options = parser.parse_args()
     if options.write and options.every != 1:
@@ -156,7 +157,9 @@ def main() -> None:
         names.append(case.name)
         tested.append(bool(case.texts))
         for name, run in judges.items():
-            is_skipped = name in _SLOW_PEERS and case.number % options.slow_every
+            is_skipped = name in _SLOW_PEERS and case.number % (
+                options.slow_every or _SLOW_PEERS[name]
+            )
             outcomes[name].append(Outcome(NOT_RUN) if is_skipped else run(case) or Outcome(CAPPED))
         if len(names) % 500 == 0:
             notice(f"{len(names):,} schemas")

@@ -61,13 +61,20 @@ def read_tokens(path: Path | str) -> tuple[list[bytes], list[int], list[int]]:
     )
 
 
+def file_type(quantization: str) -> int:
+    """The `llama_ftype` of a name such as `Q4_0`."""
+    found = getattr(_c, f"LLAMA_FTYPE_MOSTLY_{quantization.upper()}", None)
+    if found is None:
+        raise ModelError(
+            f"llama.cpp has no quantization called {quantization!r}",
+            "try Q8_0, Q4_0, Q4_K_M, IQ4_NL or BF16",
+        )
+    return int(found)
+
+
 def quantize(source: Path | str, target: Path | str, quantization: str, threads: int) -> None:
-    """Write `source` again with a quantization such as `Q4_0`."""
     params = _c.llama_model_quantize_default_params()
-    file_type = getattr(_c, f"LLAMA_FTYPE_MOSTLY_{quantization.upper()}", None)
-    if file_type is None:
-        raise ModelError(f"llama.cpp has no quantization called {quantization!r}", "try Q8_0")
-    params.ftype, params.nthread = file_type, threads
+    params.ftype, params.nthread = file_type(quantization), threads
     with _recording_errors() as errors:
         if _c.llama_model_quantize(os.fsencode(source), os.fsencode(target), ctypes.byref(params)):
             raise ModelError(f"cannot quantize {source}: {errors[0] if errors else 'no cause'}")

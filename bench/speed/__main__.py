@@ -12,6 +12,8 @@ PARTS: dict[str, Callable[[parts.Plan], str]] = {
     "peers": parts.against_peers,
     "receipts": parts.on_long_records,
     "large": parts.with_the_large_model,
+    "formats": parts.formats,
+    "kernels": parts.kernels,
     "techniques": parts.techniques,
     "constraint": parts.constraint_share,
     "start": parts.start_up,
@@ -25,16 +27,13 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: {' '.join(PARTS)}")
     parser.add_argument("--model", help="in place of the part's own model")
     parser.add_argument("--records", type=int, help="in place of the part's own count")
-    parser.add_argument(
-        "--thin", type=int, default=1, metavar="N", help="llama-cpp-python gets every Nth record"
-    )
     parser.add_argument("--only", choices=parts.SHORT_TASKS, help="where a part has both tasks")
     parser.add_argument("--write", action="store_true", help="update docs/benchmarks/speed.md")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
     data_folder()
-    plan = parts.Plan(options.model, options.records, options.thin, options.only, options.write)
+    plan = parts.Plan(options.model, options.records, options.only, options.write)
     flags = [word for word in sys.argv[1:] if word not in (*PARTS, "--write")]
     for name in options.parts or PARTS:
         notice(f"measuring: {name}")

@@ -1,4 +1,4 @@
-"""edgegram on a task, and the least time that llama.cpp could take over the same tokens."""
+"""edgegram on a task."""
 
 import json
 import time
@@ -9,14 +9,11 @@ from typing import Any
 
 from bench.common import Task
 from bench.speed.peer_script import MOST_TOKENS
-from edgegram import Extractor, Grammar, Sampling, llama
+from edgegram import Extractor, Grammar, Sampling
 from edgegram.runtime.engine import Engine
 from edgegram.runtime.options import Settings, Techniques
 from edgegram.runtime.requests import Generate, Job
 from edgegram.runtime.stats import Stats
-from edgegram.runtime.tokenizer import common_length
-
-_READING_BATCH = 512
 
 
 @dataclass(frozen=True)
@@ -72,39 +69,3 @@ def _sound(result: Any) -> Any:
     if error := result if isinstance(result, Exception) else getattr(result, "error", None):
         raise error
     return result
-
-
-def read_as_prompts(model: Path, task: Task, values: list[Any]) -> float:
-    """Seconds to read each record and its compact JSON in one batch, after edgegram's prefix."""
-    engine = Engine(model)
-    extractor = Extractor(task.schema, examples=task.examples, model=engine)
-    prefix = extractor.prefix
-    extractor.extract(".")
-    records = []
-    for text, value in zip(task.texts, values, strict=True):
-        prompt = extractor._prompt(engine, text)
-        answer = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
-        records.append(
-            prompt[common_length(prompt, prefix) :] + engine.tokenizer.continuation(answer)
-        )
-    context = llama.Context(
-        engine.model.weights,
-        cells=len(prefix) + max(map(len, records)),
-        slots=1,
-        pass_tokens=_READING_BATCH,
-        threads=engine.model.threads,
-    )
-    # The prefix is not timed, so its state is simply taken from edgegram's cache.
-    slots = engine._loop._slots
-    holder = next(slot for slot in slots._all if slot.tokens == prefix)
-    if not context.restore(slots.context.save(holder.number), 0):
-        raise RuntimeError("cannot copy the prefix")
-    engine.close()
-    started = time.perf_counter()
-    for tokens in records:
-        entries = [llama.Entry(token, at, 0, False) for at, token in enumerate(tokens, len(prefix))]
-        for start in range(0, len(entries), _READING_BATCH):
-            context.start_pass(entries[start : start + _READING_BATCH])
-        context.finish_pass()
-        context.truncate(0, len(prefix))
-    return time.perf_counter() - started

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
 
+from bench.accuracy.scores import field_f1
 from bench.common import REPORTS, Task, load_task, notice, table
 from bench.speed import ours, peers, processes
 from bench.speed.plot import plot_rates
@@ -14,13 +16,14 @@ PEERS = ("llama-cpp-python, grammar", "llama-cpp-python, no grammar", "llama-ser
 SHORT_TASKS = ("weather", "restaurant")
 _NO_PREFIX = Techniques(prefix_reuse=False, disk_cache=False)
 _MB = 10**6
+_RECORDS = 30
+_FORMATS = ("Q8_0", "Q4_0", "IQ4_NL", "Q4_K_M", "BF16")
 
 
 @dataclass(frozen=True)
 class Plan:
     model: str | None
     records: int | None
-    thin: int
     only: str | None
     write: bool
 
@@ -35,35 +38,53 @@ class Plan:
 
 
 def against_peers(plan: Plan) -> str:
-    tasks = plan.short_tasks(48)
+    tasks = plan.short_tasks(_RECORDS)
     return _race(plan, tasks, REPORTS / "speed.svg" if plan.write else None)
 
 
 def on_long_records(plan: Plan) -> str:
-    return _race(plan, [plan.task("receipts", 12)], None)
+    return _race(plan, [plan.task("receipts", _RECORDS)], None)
 
 
 def _race(plan: Plan, tasks: list[Task], plot: Path | None) -> str:
-    model, rates, limits = plan.path(), {}, []
+    model, rates = plan.path(), {}
     for task in tasks:
-        run = ours.extract(model, task)
-        reading = ours.read_as_prompts(model, task, run.values)
-        rates[task.name] = [run.rate, *_peer_rates(plan, model, task)]
-        shares = _share(run.stats.constraint_seconds, run), _share(run.stats.task_seconds, run)
-        times = f"{run.seconds:.1f} s", f"{reading:.1f} s", f"{run.seconds / reading:.2f}"
-        limits.append([task.name, *times, *shares])
-        notice(f"{task.name}: {rates[task.name]}, {limits[-1][1:]}")
+        rates[task.name] = [ours.extract(model, task).rate, *_peer_rates(model, task)]
+        notice(f"{task.name}: {rates[task.name]}")
     if plot:
         plot_rates(rates, ("edgegram", *PEERS), plot)
-    header = "task", "edgegram", "read as prompts", "ratio", "constraint time", "task time"
-    return f"{_rate_table(tasks, rates)}\n\n{table(header, limits)}"
+    return _rate_table(tasks, rates)
 
 
 def with_the_large_model(plan: Plan) -> str:
-    model = plan.path("smollm2-1.7b")
-    tasks = plan.short_tasks(16)
-    rates = {t.name: [ours.extract(model, t).rate, *_peer_rates(plan, model, t)] for t in tasks}
-    return _rate_table(tasks, rates)
+    large = replace(plan, model=plan.model or "smollm2-1.7b")
+    return _race(large, plan.short_tasks(_RECORDS), None)
+
+
+def formats(plan: Plan) -> str:
+    tasks, rows = plan.short_tasks(_RECORDS), []
+    for name in _FORMATS:
+        with processes.pulled(plan.model or TUNED_MODEL, name) as model:
+            runs = [ours.extract(model, task) for task in tasks]
+            size = model.stat().st_size
+        f1 = fmean(field_f1(x.outputs, y.values) for x, y in zip(tasks, runs, strict=True))
+        rows.append([name, f"{size / _MB:.0f} MB", *(f"{x.rate:.2f}" for x in runs), f"{f1:.1f}"])
+        notice(str(rows[-1]))
+    return table(("format", "size", *(f"{x.name}, a second" for x in tasks), "mean F1"), rows)
+
+
+def kernels(plan: Plan) -> str:
+    model, task = plan.path(), plan.task("weather", _RECORDS)
+    runs = {
+        "nothing": ours.extract(model, task),
+        "few logits": ours.extract(model, task, Techniques(few_logits=False)),
+        "own kernels": ours.extract(model, task, Techniques(own_kernels=False)),
+    }
+    rows = [
+        [name, f"{run.rate:.2f}", f"{runs['nothing'].rate / run.rate:.2f} ×"]
+        for name, run in runs.items()
+    ]
+    return table(("turned off", "records a second", "slower by"), rows)
 
 
 def techniques(plan: Plan) -> str:
@@ -156,13 +177,12 @@ def agreement(plan: Plan) -> str:
     )
 
 
-def _peer_rates(plan: Plan, model: Path, task: Task) -> list[float | None]:
-    thinned = replace(task, records=task.records[:: plan.thin])
+def _peer_rates(model: Path, task: Task) -> list[float | None]:
     program = peers.find_llama_server()
     if program is None:
         notice("skipped llama-server: put it on the PATH, or name it in LLAMA_SERVER")
     server = peers.llama_server(program, model, task) if program else None
-    return [*peers.llama_cpp_python(model, thinned), server]
+    return [*peers.llama_cpp_python(model, task), server]
 
 
 def _rate_table(tasks: list[Task], rates: dict[str, list[float | None]]) -> str:

@@ -15,7 +15,7 @@ from typing import Any
 
 from bench.common import Task
 from bench.speed.peer_script import CONTEXT, MOST_TOKENS, complete, load
-from edgegram.runtime.hardware import usable_threads
+from edgegram.system.hardware import usable_threads
 
 SERVER_SLOTS = 8
 _PATIENCE = 600

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from bench.common import Task
 from bench.speed import peer_script
-from edgegram.runtime.hardware import usable_threads
+from edgegram.system.hardware import usable_threads
 
 _EDGEGRAM = [sys.executable, "-m", "edgegram"]
 # Runs the command in this process, and then reports what the process used.
@@ -79,3 +79,12 @@ def _seconds(command: list[str], stdin: str) -> float:
     started = time.perf_counter()
     subprocess.run(command, input=stdin.encode(), capture_output=True, check=True, env=environment)
     return time.perf_counter() - started
+
+
+@contextmanager
+def pulled(model: str, quantization: str) -> Iterator[Path]:
+    """A copy in a folder of its own, so that the user's stays as it is."""
+    with tempfile.TemporaryDirectory() as home:
+        command = [*_EDGEGRAM, "models", "pull", model, "--quantization", quantization]
+        subprocess.run(command, env=os.environ | {"EDGEGRAM_HOME": home}, check=True)
+        yield next(Path(home).rglob("*.gguf"))

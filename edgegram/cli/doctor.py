@@ -8,11 +8,15 @@ app = new_app()
 
 @command(app, examples=["edgegram doctor"])
 def doctor() -> None:
-    """Show CPU features, back end, threads, memory, and which models fit."""
+    """Show CPU features, back end, threads, memory, which models fit, and their formats."""
     from edgegram.models import known_models
-    from edgegram.runtime.diagnosis import CONTEXT_TOKENS, describe_fit, describe_machine
+    from edgegram.runtime import diagnosis
 
-    print_columns(describe_machine())
+    print_columns(diagnosis.describe_machine())
     print()
-    heading = ("MODEL", f"MEMORY AT {CONTEXT_TOKENS} TOKENS", "FITS")
-    print_columns([heading, *((entry.name, *describe_fit(entry)) for entry in known_models())])
+    heading = ("MODEL", f"MEMORY AT {diagnosis.CONTEXT_TOKENS} TOKENS", "FITS", "FORMAT")
+    rows = [
+        (entry.name, *diagnosis.describe_fit(entry), diagnosis.describe_format(entry))
+        for entry in known_models()
+    ]
+    print_columns([heading, *rows])

@@ -27,7 +27,7 @@ def list_models() -> None:
 @command(
     app,
     examples=[
-        "edgegram models pull smollm2-1.7b",
+        "edgegram models pull smollm2-1.7b --quantization Q4_0",
         "edgegram models pull hf:Qwen/Qwen3-0.6B-GGUF/Qwen3-0.6B-Q8_0.gguf",
     ],
 )
@@ -35,10 +35,18 @@ def pull(
     names: Annotated[
         list[str] | None, typer.Argument(metavar="[MODEL]...", help=_NAME_HELP, show_default=False)
     ] = None,
+    quantization: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TYPE",
+            help="Q8_0, Q4_0 or another of llama.cpp's, in place of the one that suits this "
+            "machine. It replaces a copy that has another.",
+        ),
+    ] = None,
 ) -> None:
     """Download models ahead of their first use. With no name, the default ones."""
     for name in names or _defaults():
-        log.info("%s is at %s", name, models.repair(name))
+        log.info("%s is at %s", name, models.repair(name, quantization))
 
 
 @command(app, examples=['llama-cli -m "$(edgegram models path granite-4.0-350m)"'])
@@ -73,7 +81,7 @@ def _row(entry: Entry) -> tuple[str, ...]:
         entry.name,
         "yes" if entry.is_pulled else "no",
         format_size(size) if size else "-",
-        entry.quantization or "-",
+        entry.stored_format or entry.quantization or "-",
         entry.licence or "-",
         "; ".join(filter(None, notes)),
     )

@@ -94,8 +94,14 @@ def locate(model: ModelName = None) -> Path:
     return found.path
 
 
-def repair(model: ModelName = None) -> Path:
-    """Like `resolve`, but a copy that was cut short after its pull is pulled again."""
+def repair(model: ModelName = None, quantization: str | None = None) -> Path:
+    """Like `resolve`, but a copy that was cut short, or has another quantization, is made again."""
+    if quantization:
+        from edgegram.models.pull import pull
+
+        if isinstance(entry := find(model), Path):
+            raise ModelError(f"{model} is a path; only named models are quantized")
+        return pull(entry, quantization.upper())
     path = resolve(model)
     try:
         read_header(path)

@@ -10,6 +10,7 @@ from typing import Any
 
 from edgegram import paths
 from edgegram.errors import ModelError
+from edgegram.models.header import read_header
 from edgegram.suggest import did_you_mean
 from edgegram.textfile import read_text
 
@@ -68,6 +69,7 @@ class Entry:
     companions: dict[str, str] = field(default_factory=dict)
     base: "Entry | None" = None
     """If it has one, it is that model with the adapter merged in."""
+    is_bundled: bool = False
 
     @property
     def needs_conversion(self) -> bool:
@@ -99,6 +101,14 @@ class Entry:
             return self.path.stat().st_size
         return self.gguf_size if self.needs_conversion else self.size
 
+    @property
+    def stored_format(self) -> str | None:
+        """The quantization of the file that is here. A pull may not have used the entry's."""
+        try:
+            return read_header(self.path).format
+        except ModelError:
+            return None
+
 
 def user_file() -> Path:
     return paths.config_folder() / "models.toml"
@@ -108,6 +118,7 @@ def load_catalog() -> dict[str, Entry]:
     """Every named model. A user's entry replaces a bundled one of the same name."""
     bundled = paths.bundled("models.toml")
     entries = _parse(bundled.read_text(encoding="utf-8"), bundled)
+    entries = {name: replace(entry, is_bundled=True) for name, entry in entries.items()}
     base, about = entries[DEFAULT_MODEL], "the same, trained for extract and call"
     tuned = replace(base, name=TUNED_MODEL, description=about, licence="CC-BY-SA-4.0", base=base)
     entries = {DEFAULT_MODEL: base, TUNED_MODEL: tuned} | entries

@@ -21,6 +21,8 @@ _SCALARS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?"}
 _SCALARS |= {10: "Q", 11: "q", 12: "d"}
 _LENGTH = struct.Struct("<Q")
 _KV_VALUE_BYTES = 2  # llama.cpp keeps keys and values as F16
+# What a GPU back end needs beside weights and the KV cache: its context and compute buffers.
+_VIDEO_RESERVE = 600 * 10**6
 
 
 class Tensor(NamedTuple):
@@ -73,6 +75,31 @@ class Header:
         width += self.setting("attention.value_length", head_size)
         kv_heads = self.setting("attention.head_count_kv", heads)
         return self.layers * kv_heads * width * _KV_VALUE_BYTES
+
+    @property
+    def format(self) -> str | None:
+        """The name of its quantization, if the file says."""
+        from gguf.constants import LlamaFileType
+
+        names = {kind.value: kind.name.split("_", 1)[-1] for kind in LlamaFileType}
+        return names.get(self.metadata.get("general.file_type", -1))
+
+    def gpu_layers(self, free_video_bytes: int, context_tokens: int) -> int:
+        """llama.cpp's `n_gpu_layers` for as much of the model as fits.
+
+        llama.cpp offloads the output layer first and then blocks from the last, each with its
+        share of the KV cache.
+        """
+        kv_share = self.kv_bytes_per_token * context_tokens // max(1, self.layers)
+        sizes = self.tensor_bytes
+        output = sizes.get("output.weight") or sizes.get("token_embd.weight", 0)
+        room = free_video_bytes - _VIDEO_RESERVE
+        costs = [output, *(size + kv_share for size in reversed(self.layer_bytes))]
+        for layers, cost in enumerate(costs):
+            room -= cost
+            if room < 0:
+                return layers
+        return len(costs)
 
 
 def read_header(path: Path) -> Header:

@@ -23,16 +23,24 @@ from edgegram.sizes import format_size
 log = logging.getLogger("edgegram")
 
 _STAGING = "_staging"
+# Coarser weights would round the adapter away, so it is merged into the checkpoint instead.
+_FINE_ENOUGH_TO_MERGE = "Q8_0"
 
 
-def pull(entry: Entry) -> Path:
-    if entry.base and not entry.base.is_pulled:
+def pull(entry: Entry, quantization: str | None = None) -> Path:
+    """With a `quantization`, a copy in another one is replaced once the new one is whole."""
+    if quantization and not entry.needs_conversion:
+        raise ModelError(
+            f"{entry.name} is published as a GGUF, so its quantization is fixed",
+            "name another of its files, as hf:owner/repo/file.gguf",
+        )
+    if entry.base and not (entry.base.is_pulled or quantization):
         pull(entry.base)
     try:
         with _staging_folder(entry) as staging:
             # Another process may have finished while this one waited for the lock.
-            if not entry.is_pulled:
-                _install(_build(entry, staging), entry)
+            if not entry.is_pulled or (quantization and quantization != entry.stored_format):
+                _install(_build(entry, quantization, staging), entry)
     except OSError as error:
         raise ModelError(
             f"cannot store {entry.name} in {paths.models_folder()}: {error.strerror or error}",
@@ -73,28 +81,33 @@ def _staging_folder(entry: Entry) -> Iterator[Path]:
         lock.release()
 
 
-def _build(entry: Entry, staging: Path) -> Path:
+def _build(entry: Entry, quantization: str | None, staging: Path) -> Path:
     from edgegram.models.hub import download
 
-    _check_room(entry, staging)
-    if entry.base:
+    if entry.needs_conversion:
+        from edgegram import llama
+        from edgegram.models.formats import pick
+
+        quantization = quantization or pick(entry).name.upper()
+        llama.file_type(quantization)
+    if entry.base and quantization == _FINE_ENOUGH_TO_MERGE == entry.base.stored_format:
+        _check_room(entry, entry.base.path.stat().st_size, staging)
         return _merge(entry, entry.base.path, staging / "merged.gguf")
+    # A conversion holds the checkpoint and its unquantized GGUF at the same time.
+    _check_room(entry, (entry.size or 0) * (2 if entry.needs_conversion else 1), staging)
     size = f", {format_size(entry.size)}" if entry.size else ""
     log.warning("downloading %s from %s (once%s)", entry.name, entry.repository, size)
     if not entry.tested:
         log.warning("%s is untested with edgegram", entry.name)
-    if not entry.needs_conversion:
+    if not quantization:
         return download(entry, entry.file, staging, entry.sha256)
     for companion in dict.fromkeys([*COMPANIONS, *entry.companions]):
         file = entry.file.removesuffix(Path(entry.file).name) + companion
         download(entry, file, staging, entry.companions.get(companion))
-    return _convert(entry, download(entry, entry.file, staging, entry.sha256))
+    return _convert(entry, download(entry, entry.file, staging, entry.sha256), quantization)
 
 
-def _check_room(entry: Entry, staging: Path) -> None:
-    # A conversion holds the checkpoint and its unquantized GGUF at the same time.
-    needed = (entry.size or 0) * (2 if entry.needs_conversion else 1)
-    needed = entry.base.stored_size or 0 if entry.base else needed
+def _check_room(entry: Entry, needed: int, staging: Path) -> None:
     free = shutil.disk_usage(staging).free
     if free < needed:
         raise ModelError(
@@ -104,22 +117,23 @@ def _check_room(entry: Entry, staging: Path) -> None:
         )
 
 
-def _convert(entry: Entry, weights: Path) -> Path:
+def _convert(entry: Entry, weights: Path, quantization: str) -> Path:
     from edgegram.llama import quantize
     from edgegram.models.convert import convert
 
-    log.warning("converting %s to %s (about 20 s for each GB)", entry.name, entry.quantization)
+    log.warning("converting %s to %s (about 20 s for each GB)", entry.name, quantization)
     plain, quantized = weights.with_name("plain.gguf"), weights.with_name("quantized.gguf")
     convert(weights, plain, name=entry.name, pre_tokenizer=entry.pre_tokenizer)
     weights.unlink()
-    quantize(plain, quantized, entry.quantization.upper(), min(os.cpu_count() or 1, 4))
+    if entry.base:
+        _merge(entry, plain, weights.with_name("merged.gguf")).replace(plain)
+    quantize(plain, quantized, quantization, min(os.cpu_count() or 1, 4))
     return quantized
 
 
 def _merge(entry: Entry, base: Path, merged: Path) -> Path:
     from edgegram.models.adapter import merge
 
-    read_header(base)
     log.warning("making %s (once, about 20 s)", entry.name)
     merge(base, ADAPTER, merged)
     return merged

@@ -5,11 +5,14 @@ import re
 
 from edgegram import llama, paths
 from edgegram.errors import ModelError
+from edgegram.forward.kernels.products import INSTRUCTIONS
+from edgegram.forward.network import obstacle
 from edgegram.models.catalog import Entry
+from edgegram.models.formats import pick
 from edgegram.models.header import read_header
-from edgegram.runtime import hardware
 from edgegram.runtime.model import PROCESS_MEMORY
 from edgegram.sizes import format_size
+from edgegram.system import hardware
 
 CONTEXT_TOKENS = 2048
 # Of a model that is not here, only the size is known. SmolLM2 1.7B, with no grouped attention,
@@ -58,3 +61,24 @@ def describe_fit(entry: Entry) -> tuple[str, str]:
         return format_size(needed), "unknown"
     free += sum(gpu.free_bytes for gpu in llama.gpus())
     return format_size(needed), "yes" if needed <= free else "no"
+
+
+def describe_format(entry: Entry) -> str:
+    """The weights that a model has or would get, and what runs them."""
+    if not entry.is_pulled:
+        return "{}, as {}".format(*pick(entry)) if entry.needs_conversion else entry.quantization
+    try:
+        header = read_header(entry.path)
+    except ModelError:
+        return ""
+    name = header.format or "unknown"
+    if cause := obstacle(header):
+        runner = f"run by llama.cpp, because {cause}"
+    else:
+        runner = f"run by edgegram's {INSTRUCTIONS} kernels"
+    if not entry.needs_conversion:
+        return f"{name}, {runner}"
+    best = pick(entry)
+    if best.name.upper() == name:
+        return f"{name}, as {best.reason}; {runner}"
+    return f"{name}, {runner}; a new pull would pick {best.name}, as {best.reason}"

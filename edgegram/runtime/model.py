@@ -12,10 +12,10 @@ import numpy as np
 from edgegram import llama
 from edgegram.errors import ModelError
 from edgegram.models.header import read_header
-from edgegram.runtime import hardware
 from edgegram.runtime.options import Settings, Techniques
 from edgegram.runtime.stats import Stats
 from edgegram.sizes import format_size
+from edgegram.system import hardware
 
 if TYPE_CHECKING:
     from edgegram.forward import context as own
@@ -210,7 +210,7 @@ class Model:
         if asked is not None:
             return asked
         free = sum(gpu.free_bytes for gpu in gpus)
-        layers = hardware.gpu_layers(read_header(self.path), free, self._settings.ctx or 4096)
+        layers = read_header(self.path).gpu_layers(free, self._settings.ctx or 4096)
         if not layers:
             _log.warning("running on the CPU: only %s of video memory is free", format_size(free))
         return layers

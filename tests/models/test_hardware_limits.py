@@ -5,9 +5,10 @@ import pytest
 
 from edgegram.errors import UsageError
 from edgegram.models import find
+from edgegram.models.formats import pick
 from edgegram.models.header import Header
-from edgegram.runtime import hardware
-from edgegram.runtime.diagnosis import describe_fit
+from edgegram.runtime.diagnosis import describe_fit, describe_format
+from edgegram.system import hardware
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc and /sys")
 GB = 10**9
@@ -34,6 +35,29 @@ def machine(tmp_path, monkeypatch):
 def test_hyperthreads_count_once(allowed, threads, machine):
     machine({}, allowed)
     assert hardware.usable_threads() == threads
+
+
+@pytest.mark.parametrize(("allowed", "threads"), [(range(8), 2), ([0, 2, 3], 1), ([2, 3], 2)])
+def test_efficiency_cores_count_only_if_there_are_no_others(allowed, threads, machine):
+    machine({"sys/devices/cpu_core/cpus": "0-1,4,5"}, allowed)
+    assert hardware.usable_threads() == threads
+
+
+@pytest.mark.parametrize(
+    ("name", "features", "memory", "expected"),
+    [
+        ("smollm2-1.7b", "AVX2 = 1", 8 * GB, "Q8_0"),
+        ("smollm2-1.7b", "AVX2 = 1", 2 * GB, "Q4_0"),
+        ("smollm2-1.7b", "NEON = 1", 8 * GB, "Q4_0"),
+        ("granite-4.0-350m", "NEON = 1", GB, "Q8_0"),
+        ("granite-4.0-350m", "NEON = 1", GB // 2, "Q4_0"),
+    ],
+)
+def test_the_format_suits_the_machine(name, features, memory, expected, home, machine, monkeypatch):
+    machine({"proc/meminfo": f"MemTotal: {memory // 1024} kB"})
+    monkeypatch.setattr("edgegram.llama.system_info", lambda: features)
+    assert pick(find(name)).name == expected
+    assert describe_format(find(name)).startswith(f"{expected}, as ")
 
 
 @pytest.mark.parametrize(
@@ -99,7 +123,7 @@ def test_gpu_layers_that_fit(free, context, layers):
         {"general.architecture": "x"} | {f"x.{key}": value for key, value in settings.items()},
         {"token_embd.weight": GB} | {f"blk.{layer}.ffn_up.weight": GB for layer in range(4)},
     )
-    assert hardware.gpu_layers(header, free, context) == layers
+    assert header.gpu_layers(free, context) == layers
 
 
 def test_which_models_fit_a_small_machine(home, machine, monkeypatch):

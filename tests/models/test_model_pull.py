@@ -158,3 +158,19 @@ def test_a_checkpoint_is_converted_and_quantized(hub, home, user_file, run):
     path = models.locate("raw")
     assert read_header(path).tensor_bytes["blk.0.attn_q.weight"] == 64 * 64 // 32 * 34
     assert stored_bytes(home) == path.stat().st_size
+
+    hub.requests.clear()
+    assert run("models", "pull", "raw", "--quantization", "q8_0").returncode == 0
+    unknown = run("models", "pull", "raw", "--quantization", "Q9")
+    assert (unknown.returncode, hub.requests) == (2, []) and "'Q9'" in unknown.stderr
+    assert run("models", "pull", "raw", "--quantization", "q4_0").returncode == 0
+    assert run("models", "pull", "raw").returncode == 0
+    assert read_header(models.resolve("raw")).tensor_bytes["blk.0.attn_q.weight"] == 64 * 2 * 18
+    assert stored_bytes(home) == path.stat().st_size
+    assert any(x.startswith("raw ") and "Q4_0" in x for x in run("doctor").stdout.splitlines())
+
+
+def test_a_published_gguf_is_not_quantized_again(toy, hub, run):
+    result = run("models", "pull", "toy", "--quantization", "Q4_0")
+    assert (result.returncode, hub.requests) == (2, [])
+    assert "its quantization is fixed" in result.stderr

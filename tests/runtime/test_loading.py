@@ -11,10 +11,10 @@ import pytest
 
 from edgegram import llama
 from edgegram.errors import ModelError
-from edgegram.runtime import hardware
 from edgegram.runtime.engine import Engine
 from edgegram.runtime.model import PROCESS_MEMORY
 from edgegram.runtime.options import Settings
+from edgegram.system import hardware
 from tests.runtime.tiny import write_tiny
 
 

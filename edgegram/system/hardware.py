@@ -1,4 +1,4 @@
-"""What this process may really use: cores, memory and video memory."""
+"""What this process may really use: cores and memory."""
 
 import math
 import os
@@ -10,11 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from edgegram.errors import UsageError
-from edgegram.models.header import Header
 
 _ROOT = Path("/")
-# What a GPU back end needs beside weights and the KV cache: its context and compute buffers.
-_VIDEO_RESERVE = 600 * 10**6
 
 
 def usable_threads() -> int:
@@ -77,35 +74,33 @@ def free_memory() -> int | None:
         return _darwin_free_memory()
     available = _field(_read("proc/meminfo"), "MemAvailable:")
     rooms = [] if available is None else [available * 1024]
-    for group in _cgroups("memory"):
-        limit = _read(group / "memory.max") or _read(group / "memory.limit_in_bytes")
+    for limit, group in _memory_limits():
         used = _read(group / "memory.current") or _read(group / "memory.usage_in_bytes")
-        if limit.isdigit() and used.isdigit():
+        if used.isdigit():
             stat = _read(group / "memory.stat")
             reclaimable = sum(
                 _field(stat, f"total_{pages}") or _field(stat, pages) or 0
                 for pages in ("active_file", "inactive_file")
             )
-            rooms.append(max(0, int(limit) - max(0, int(used) - reclaimable)))
+            rooms.append(max(0, limit - max(0, int(used) - reclaimable)))
     return min(rooms, default=None)
 
 
-def gpu_layers(header: Header, free_video_bytes: int, context_tokens: int) -> int:
-    """llama.cpp's `n_gpu_layers` for as much of the model as fits.
+def total_memory() -> int | None:
+    """What the machine has, or the cgroups allow. None where unknown."""
+    limits = [limit for limit, _ in _memory_limits()]
+    if hasattr(os, "sysconf"):
+        total = _field(_read("proc/meminfo"), "MemTotal:")
+        pages = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        limits.append(total * 1024 if total else pages)
+    return min(limits, default=None)
 
-    llama.cpp offloads the output layer first and then blocks from the last, each with its share
-    of the KV cache.
-    """
-    kv_share = header.kv_bytes_per_token * context_tokens // max(1, header.layers)
-    sizes = header.tensor_bytes
-    output = sizes.get("output.weight") or sizes.get("token_embd.weight", 0)
-    room = free_video_bytes - _VIDEO_RESERVE
-    costs = [output, *(size + kv_share for size in reversed(header.layer_bytes))]
-    for layers, cost in enumerate(costs):
-        room -= cost
-        if room < 0:
-            return layers
-    return len(costs)
+
+def _memory_limits() -> Iterator[tuple[int, Path]]:
+    for group in _cgroups("memory"):
+        limit = _read(group / "memory.max") or _read(group / "memory.limit_in_bytes")
+        if limit.isdigit():
+            yield int(limit), group
 
 
 def is_x86() -> bool:

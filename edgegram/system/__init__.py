@@ -1,0 +1,1 @@
+"""The machine and its files. It knows nothing of grammars or models."""
