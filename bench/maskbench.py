@@ -157,9 +157,8 @@ def main() -> None:
         names.append(case.name)
         tested.append(bool(case.texts))
         for name, run in judges.items():
-            is_skipped = name in _SLOW_PEERS and case.number % (
-                options.slow_every or _SLOW_PEERS[name]
-            )
+            every = options.slow_every or _SLOW_PEERS.get(name, 1)
+            is_skipped = name in _SLOW_PEERS and case.number % every
             outcomes[name].append(Outcome(NOT_RUN) if is_skipped else run(case) or Outcome(CAPPED))
         if len(names) % 500 == 0:
             notice(f"{len(names):,} schemas")

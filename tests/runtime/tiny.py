@@ -39,7 +39,7 @@ def write_tiny(path, architecture="llama", template=CHATML, causal=True, context
 
 
 def write_quantized(path, architecture="llama", heads=(4, 2, 64), tied=False, **settings):
-    """One that our own kernels run. `heads` are their number, those of the cache, and their size."""
+    """One that our own kernels run. `heads` are their number, the cache's, and their size."""
     writer, (count, cached, size) = gguf.GGUFWriter(path, architecture), heads
     token_count, width, hidden = _add_vocabulary(writer, multiple=64), count * size, 192
     writer.add_chat_template(CHATML)
