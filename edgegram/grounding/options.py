@@ -67,7 +67,7 @@ def _with_mentions(
         is_negated = any(map(mentions.is_negated, topical))
         agrees = bool(topical) and option != is_negated
         return [Candidate(data, -math.inf, None, {"agrees": agrees})]
-    named = mentions.of(str(option)) or asker.places(option)
+    named = mentions.of(str(option)) or asker.places(option) or mentions.of_currency(str(option))
     own = topic(str(option)) - field.shared_by_options
     hinted = [] if named else mentions.of_any(frozenset(stem for stem in own if len(stem) > 1))
     name = "named" if named else "hinted"

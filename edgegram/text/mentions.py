@@ -11,6 +11,11 @@ from edgegram.text.source import Span
 _WORD = re.compile(r"[^\W_]+")
 _STEM = 4
 _NEGATION_REACH = 4  # words
+# By ISO 4217 code. After other letters, as in `A$` or `R$`, a dollar sign is another currency's.
+_CURRENCY_SIGNS = {
+    "USD": r"(?:\bUS|(?<![A-Za-z]))\$",
+    **{"EUR": "€", "GBP": "£", "JPY": "[¥￥]", "CNY": "[¥￥]", "INR": "₹", "KRW": "₩"},
+}
 
 
 class Word(NamedTuple):
@@ -58,6 +63,11 @@ class Mentions:
             for index, stem in enumerate(self._stems if wanted else ())
             if stem == wanted[0] and self._stems[index : index + len(wanted)] == wanted
         ]
+
+    def of_currency(self, code: str) -> list[Span]:
+        """Where its sign stands, if it is a currency's code."""
+        sign = _CURRENCY_SIGNS.get(code.upper())
+        return [found.span() for found in re.finditer(sign, self.text)] if sign else []
 
     def of_any(self, wanted: frozenset[str]) -> list[Span]:
         return [word.span for word in self._words if word.stem in wanted]
