@@ -41,7 +41,8 @@ def obstacle(header: Header) -> str | None:
     wanted = _shapes(header) if is_regular and header.layers < len(header.tensors) else {}
     sides = [side for name, shape in wanted.items() if name != _SLOWER_TURNS for side in shape]
     if (
-        {name: tensor.shape for name, tensor in header.tensors.items()} != wanted
+        not wanted
+        or {name: tensor.shape for name, tensor in header.tensors.items()} != wanted
         or any(not side or side % ITEM_ROWS for side in [size, *sides])
         or heads % kv_heads
         or size > attention.LARGEST_HEAD

@@ -10,7 +10,7 @@ from typing import Any
 
 from edgegram import paths
 from edgegram.errors import ModelError
-from edgegram.models.header import read_header
+from edgegram.models.header import read_format
 from edgegram.suggest import did_you_mean
 from edgegram.textfile import read_text
 
@@ -105,7 +105,7 @@ class Entry:
     def stored_format(self) -> str | None:
         """The quantization of the file that is here. A pull may not have used the entry's."""
         try:
-            return read_header(self.path).format
+            return read_format(self.path)
         except ModelError:
             return None
 

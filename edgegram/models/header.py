@@ -7,6 +7,8 @@ import math
 import mmap
 import re
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +21,10 @@ _DEFAULT_ALIGNMENT = 32
 _STRING, _ARRAY = 8, 9
 _SCALARS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?"}
 _SCALARS |= {10: "Q", 11: "q", 12: "d"}
+# By `general.file_type`. The `gguf` package has them too, but would make `models list` load numpy.
+_FORMATS = """F32 F16 Q4_0 Q4_1 - - - Q8_0 Q5_0 Q5_1 Q2_K Q3_K_S Q3_K_M Q3_K_L Q4_K_S Q4_K_M Q5_K_S
+Q5_K_M Q6_K IQ2_XXS IQ2_XS Q2_K_S IQ3_XS IQ3_XXS IQ1_S IQ4_NL IQ3_S IQ3_M IQ2_S IQ2_M IQ4_XS IQ1_M
+BF16 - - - TQ1_0 TQ2_0"""
 _LENGTH = struct.Struct("<Q")
 _KV_VALUE_BYTES = 2  # llama.cpp keeps keys and values as F16
 # What a GPU back end needs beside weights and the KV cache: its context and compute buffers.
@@ -76,14 +82,6 @@ class Header:
         kv_heads = self.setting("attention.head_count_kv", heads)
         return self.layers * kv_heads * width * _KV_VALUE_BYTES
 
-    @property
-    def format(self) -> str | None:
-        """The name of its quantization, if the file says."""
-        from gguf.constants import LlamaFileType
-
-        names = {kind.value: kind.name.split("_", 1)[-1] for kind in LlamaFileType}
-        return names.get(self.metadata.get("general.file_type", -1))
-
     def gpu_layers(self, free_video_bytes: int, context_tokens: int) -> int:
         """llama.cpp's `n_gpu_layers` for as much of the model as fits.
 
@@ -104,12 +102,25 @@ class Header:
 
 def read_header(path: Path) -> Header:
     """Raises ModelError if the file is unreadable, not a GGUF, or shorter than it says."""
+    with _reading(path) as reader:
+        return reader.header()
+
+
+def read_format(path: Path) -> str | None:
+    """The name of its quantization, if the file says."""
+    with _reading(path) as reader:
+        number = reader.start()[1].get("general.file_type", -1)
+    return {at: name for at, name in enumerate(_FORMATS.split()) if name != "-"}.get(number)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator["_Reader"]:
     try:
         with path.open("rb") as file:
             if file.read(len(_MAGIC)) != _MAGIC:
                 raise ModelError(f"{path} is not a GGUF file")
             with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-                return _Reader(path, data).header()
+                yield _Reader(path, data)
     except OSError as error:
         raise ModelError(f"cannot read {path}: {error.strerror}") from error
     except (struct.error, OverflowError) as error:
@@ -126,11 +137,15 @@ class _Reader:
     def __init__(self, path: Path, data: mmap.mmap) -> None:
         self.path, self.data, self.at = path, data, len(_MAGIC)
 
-    def header(self) -> Header:
+    def start(self) -> tuple[int, dict[str, Any]]:
+        """The number of tensors, and the metadata."""
         version, tensor_count, key_count = self.unpack("IQQ")
         if version not in _VERSIONS:
             raise ModelError(f"{self.path} has GGUF version {version}, which cannot be read")
-        metadata = {self.string(): self.value() for _ in range(key_count)}
+        return tensor_count, {self.string(): self.value() for _ in range(key_count)}
+
+    def header(self) -> Header:
+        tensor_count, metadata = self.start()
         tensors = [self.tensor() for _ in range(tensor_count)]
         start = self.at + -self.at % metadata.get("general.alignment", _DEFAULT_ALIGNMENT)
         if any(start + tensor.start + size > len(self.data) for _, tensor, size in tensors):

@@ -71,7 +71,7 @@ def describe_format(entry: Entry) -> str:
         header = read_header(entry.path)
     except ModelError:
         return ""
-    name = header.format or "unknown"
+    name = entry.stored_format or "unknown"
     if cause := obstacle(header):
         runner = f"run by llama.cpp, because {cause}"
     else:

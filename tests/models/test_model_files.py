@@ -7,7 +7,7 @@ import pytest
 
 from edgegram.errors import ModelError
 from edgegram.models.convert import convert
-from edgegram.models.header import read_header
+from edgegram.models.header import read_format, read_header
 from tests.models.hub import checkpoint_files, random_weights, write_gguf
 
 
@@ -114,3 +114,13 @@ def test_a_damaged_header_raises_nothing_but_model_error(tmp_path):
         except ModelError:
             refused += 1
     assert refused > 100
+
+
+@pytest.mark.parametrize("kind", [x for x in gguf.LlamaFileType if x <= 37], ids=lambda x: x.name)
+def test_formats_have_the_gguf_packages_names(kind, tmp_path):
+    writer = gguf.GGUFWriter(tmp_path / "x.gguf", "llama")
+    writer.add_file_type(kind)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.close()
+    assert read_format(tmp_path / "x.gguf") == kind.name.split("_", 1)[1]

@@ -14,6 +14,7 @@ import pytest
 
 from edgegram import Grammar, generate, llama
 from edgegram.errors import ModelError, RecordError
+from edgegram.models.header import read_format
 from edgegram.runtime.engine import Engine
 from edgegram.runtime.options import Sampling, Settings, Techniques
 from edgegram.runtime.requests import Generate, Guide, Look, single
@@ -92,7 +93,8 @@ def test_every_token_is_the_best_by_the_oracle(tiny_path, settings):
         rows = oracle_logits(tiny_path, prompt + output.tokens)[len(prompt) - 1 : -1]
         regret = rows[:, allowed].max(axis=1) - rows[range(len(rows)), output.tokens]
         assert len(output.text) == 90
-        assert regret.max() < 0.05
+        # Q8_0 rounds every layer's inputs. A misplaced row would cost about 1.
+        assert regret.max() < (0.15 if read_format(tiny_path) == "Q8_0" else 0.05)
     assert engine.stats.reused_tokens > 0
     assert engine.stats.kept_draft_tokens > 0 or settings.batch != 1
 
@@ -178,7 +180,7 @@ def test_the_context_bounds_prompt_and_output(tiny_path):
 
 @pytest.mark.parametrize("settings", [Settings(ctx=2), Settings(ctx=8, batch=192)])
 def test_the_smallest_contexts_work(tiny_path, settings):
-    assert len(answer(Engine(tiny_path, settings), [1]).tokens) == settings.ctx - 1
+    assert len(answer(Engine(tiny_path, settings), [300]).tokens) == settings.ctx - 1
 
 
 def test_long_records_write_in_passes_of_their_own(tiny_path, monkeypatch):

@@ -42,6 +42,7 @@ def write_quantized(path, architecture="llama", heads=(4, 2, 64), tied=False, **
     """One that our own kernels run. `heads` are their number, the cache's, and their size."""
     writer, (count, cached, size) = gguf.GGUFWriter(path, architecture), heads
     token_count, width, hidden = _add_vocabulary(writer, multiple=64), count * size, 192
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_chat_template(CHATML)
     writer.add_context_length(4096)
     writer.add_embedding_length(width)
