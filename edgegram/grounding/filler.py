@@ -155,7 +155,8 @@ class _Filler:
             elif absent is not None:
                 break
             inside = list(questions(member.node))
-            if not is_alone or any(_is_own_words(each) for each in inside):
+            # A key of the model's own must be seen, or it would give that one again.
+            if not is_alone or key not in outline.keys or any(map(_is_own_words, inside)):
                 seen = spelt(member.node, for_model=True) or member.if_absent or NULL
                 shown += name + b" " + seen + b", "
             if copied := [each for each in inside if each.is_of_the_text]:

@@ -13,7 +13,7 @@ ANSWER_STARTS = b"assistant\n"
 # Plain weights, so that a refit changes no test of how a value is put together.
 SCORER = Scorer(
     choice={"logprob": 1, "same_span": -3, "reused": -1, "named": 3},
-    trust={"bias": 2, "share": 1, "opening": 1, "stay": 1, "logprob": 0.5, "same_span": -6}
+    trust={"bias": 2, "share": 1, "opening": 1, "stay": 1, "logprob": 1, "same_span": -6}
     | {"repeats_value": -9, "option": -4, "named": 4, "needed": 2, "unstated": -4},
     written={"bias": -4, "named_a_comment": 6, "asked_to_write": 6},
     hopeless_above=30,

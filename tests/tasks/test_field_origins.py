@@ -2,11 +2,15 @@ import pytest
 
 from edgegram.grammar.shorthand import parse_shorthand
 from edgegram.grounding.fields import Fields
+from tests.tasks.scripted import SCORER
 
 
-def field(shorthand, *path, ground=None, examples=(), instruction=""):
+def field(shorthand, *path, ground=None, examples=(), instruction="", scorer=None):
     rows = [{"input": text, "output": output} for text, output in examples]
-    return Fields(parse_shorthand(shorthand), ground, rows, instruction).at(path)
+    fields = Fields(parse_shorthand(shorthand), ground, rows, instruction)
+    if scorer:
+        fields.use(scorer, {})
+    return fields.at(path)
 
 
 @pytest.mark.parametrize(
@@ -29,8 +33,8 @@ def test_without_examples_the_schema_decides(shorthand, is_copied, is_judged):
 
 
 def test_an_instruction_to_rewrite_lets_fields_go_free():
-    assert not field("city", "city").may_be_written
-    assert field("city", "city", instruction="Translate it all").may_be_written
+    assert not field("city", "city", scorer=SCORER).may_be_written
+    assert field("city", "city", instruction="Translate it all", scorer=SCORER).may_be_written
 
 
 def test_a_mark_on_an_array_reaches_its_items():

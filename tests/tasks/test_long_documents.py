@@ -56,9 +56,9 @@ def test_a_single_field_takes_the_most_confident_value():
 FILLER = "The weather stayed dull and nothing else happened. " * 14
 
 
-def test_a_value_past_the_context_is_found(model_path, caplog):
+def test_a_value_past_the_context_is_found(tuned_engine, caplog):
     text = f"{FILLER * 2}Write to ada@engine.org for more. {FILLER}"
-    with Extractor("email", model=model_path, settings=Settings(ctx=256)) as extractor:
+    with Extractor("email", model=tuned_engine.path, settings=Settings(ctx=256)) as extractor:
         result = extractor.extract(text)
     assert result.value == {"email": "ada@engine.org"}
     assert text[slice(*result.fields["/email"].span)] == "ada@engine.org"
@@ -69,7 +69,7 @@ def test_a_merged_value_that_breaks_the_schema_fails(random_engine):
     schema = {"type": "array", "items": {"type": "string"}, "minItems": 1, "maxItems": 1}
     extractor = Extractor(schema, model=random_engine.path, ground=True, settings=Settings(ctx=512))
     with extractor, pytest.raises(RecordError, match="merged from chunks breaks the schema"):
-        extractor.extract(FILLER * 2)
+        extractor.extract(" ".join(f"n{number}" for number in range(300)))
 
 
 def test_a_prompt_that_leaves_no_room_for_text_is_an_error(random_engine):

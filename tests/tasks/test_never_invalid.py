@@ -53,9 +53,9 @@ def test_many_can_follow_a_reference_to_the_root(extract, seed):
 def test_a_fault_in_composing_fails_the_record(extract, monkeypatch):
     monkeypatch.setattr(extracting, "list_of", lambda schema: {"type": "array", "items": schema})
     boss = {"anyOf": [{"$ref": "#"}, {"type": "null"}]}
-    schema = {"type": "object", "properties": {"id": {"const": 1}, "boss": boss}}
+    schema = {"type": "object", "properties": {"id": {"type": "integer"}, "boss": boss}}
     with pytest.raises(RecordError, match="breaks the schema: /0/boss"):
-        extract(schema, "x", '[{"id": 1, "boss": []}]', many=True)
+        extract(schema, "1 and 2", '[{"id": 1, "boss": [{"id": 2, "boss": null}]}]', many=True)
 
 
 def test_a_fault_in_narrowing_fails_a_generation(random_engine, monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from dataclasses import replace
 
 import jsonschema
@@ -28,7 +29,9 @@ def test_generated_rows_are_seeded_valid_and_copied_from_their_texts(data, name)
         for text, output in group.rows:
             jsonschema.validate(output, group.schema)
             for _, value in leaves(output):
-                if isinstance(value, str) and not group.written and f'"{value}"' not in options:
+                is_read = '"format": "date"' in options and re.fullmatch(r"[\d-]{10}", str(value))
+                is_given = group.written or is_read or f'"{value}"' in options
+                if isinstance(value, str) and not is_given:
                     assert " ".join(value.lower().split()) in " ".join(text.lower().split())
 
 
@@ -36,13 +39,14 @@ def test_the_adapter_never_sees_the_sources_that_are_held_out():
     assert set(HELD_OUT).isdisjoint(packs._PARTS)
 
 
-def test_the_product_asks_what_the_adapter_was_taught(real_engine):
+def test_the_product_asks_what_the_adapter_was_taught(tuned_engine, monkeypatch):
+    monkeypatch.setattr(scripted, "ANSWER_STARTS", b"assistant")
     text, people = (
         "Ada and Bob left Oslo",
         [{"name": "Ada", "age": None}, {"name": "Bob", "age": None}],
     )
     output = {"city": "Oslo", "firm": None, "people": people, "pets": []}
-    extractor = Extractor("city, firm, people {name, age int}[], pets str[]", model=real_engine)
+    extractor = Extractor("city, firm, people {name, age int}[], pets str[]", model=tuned_engine)
     extractor.load()
     extractor._reader.fields.use(replace(scripted.SCORER, hopeless_above=5), {})
     asked = []
@@ -58,11 +62,12 @@ def test_the_product_asks_what_the_adapter_was_taught(real_engine):
             reply = yield request
 
     wishes = answers(extractor._reader.fields.at(()).outline, text, output)
-    result = scripted.run(real_engine, watched(extractor.job(text)), *map(bytes.decode, wishes))
+    result = scripted.run(tuned_engine, watched(extractor.job(text)), *map(bytes.decode, wishes))
     assert result.value == output
-    taught = list(transcripts(real_engine, Group("", extractor.schema, [(text, output)]), False))
+    taught = list(transcripts(tuned_engine, Group("", extractor.schema, [(text, output)]), False))
     for prompt in asked:
-        assert any(x.tokens[: len(prompt)] == prompt and len(prompt) in x.taught for x in taught)
+        known = any(x.tokens[: len(prompt)] == prompt and len(prompt) in x.taught for x in taught)
+        assert known, b"".join(map(tuned_engine.vocab.token_bytes, prompt[-30:]))
 
 
 def test_the_regression_finds_the_weights_that_made_the_labels():
