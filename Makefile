@@ -70,7 +70,7 @@ train: export LRU_CACHE_CAPACITY = 8192
 train: export GLIBC_TUNABLES = glibc.malloc.arena_max=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=8000000000:glibc.malloc.hugetlb=1
 train: ## Train the adapter for extraction, into build/train
 	@$(SET_UP) train
-	@echo "About 1 hour on two cores with AVX-512 BF16, and 2 without." >&2
+	@echo "One to three hours on two cores: AVX-512 BF16 halves it." >&2
 	test -f build/train/packs.jsonl || $(BIN)/python -m training.packs build/train/packs.jsonl
 	$(BIN)/python -m training.lora "$$($(BIN)/edgegram models path granite-4.0-350m)" \
 		build/train/packs.jsonl build/train/adapter.npz

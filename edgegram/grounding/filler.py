@@ -223,7 +223,10 @@ class _Filler:
         elif is_spare and absent is None and (is_container or not self._always_answers(cursor)):
             absent = yield from odds_of_null(self._asker, cursor.lead)
         is_barren = is_container and around.barren >= _MOST_BARREN
-        if absent is not None and (absent > self._fields.scorer.hopeless_above or is_barren):
+        # The model may not take a sign for a currency's code, so the scorer must be heard.
+        has_sign = any(map(self._asker.mentions.of_currency, map(str, field.outline.options or ())))
+        limit = math.inf if has_sign else self._fields.scorer.hopeless_above
+        if absent is not None and (absent > limit or is_barren):
             unasked = self._unasked(cursor, False)
             unasked.features["absent"] = absent
             return Member(key, unasked, if_absent)

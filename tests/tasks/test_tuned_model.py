@@ -29,6 +29,11 @@ from edgegram import Extractor, ToolCaller
             {"price": 35, "currency": "GBP"},
         ),
         (
+            "payer, amount number, currency USD|EUR|GBP",
+            "Tom paid $80.",
+            {"payer": "Tom", "amount": 80, "currency": "USD"},
+        ),
+        (
             "buyer {name, city}, lines {item, quantity int}[]",
             "Order from Mira Holt, Leeds: 3 candles and 12 napkins.",
             {
