@@ -201,4 +201,6 @@ def _share(seconds: float, run: ours.Run) -> str:
 
 
 def _per_token(stats: Stats) -> str:
+    if not stats.sampled_tokens:
+        return "none sampled"
     return f"{stats.constraint_seconds / stats.sampled_tokens * 1e6:.0f} µs"

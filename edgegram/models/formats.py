@@ -27,5 +27,5 @@ def pick(entry: Entry) -> Format:
         return Format(_SMALL, f"{_EXACT} would take over half of the memory")
     if "AVX2 = 1" in llama.system_info():
         return Format(_EXACT, "with AVX2 it is the fastest, and loses the least")
-    reason = "a small model loses too much in 4 bits" if entry.quantization == _EXACT else ""
+    reason = "4 bits are a risk for a small model" if entry.quantization == _EXACT else ""
     return Format(entry.quantization, reason or "this CPU runs it faster")
