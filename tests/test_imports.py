@@ -20,10 +20,10 @@ MAY_USE = {
     "runtime": "system grammar mask models forward",
     "text": "",
     "grounding": "grammar mask runtime text",
-    "tasks": "system grammar mask models forward runtime text grounding",
+    "tasks": "system grammar mask models runtime text grounding",
     "records": "grammar tasks",
-    "server": "system grammar mask models forward runtime text grounding tasks records",
-    "cli": "system grammar mask models forward runtime text grounding tasks records server",
+    "server": "system grammar mask models runtime text grounding tasks records",
+    "cli": "system grammar mask models runtime text grounding tasks records server",
 }
 # Grammar.compile is public, so it stays where it is.
 EXCEPTIONS = {
@@ -48,7 +48,7 @@ def imports_of(module):
 def test_a_folder_knows_nothing_of_those_that_use_it(folder):
     modules = [name for name in FILES if name.startswith(f"edgegram.{folder}.")]
     used = {name.split(".")[1] for module in modules for name in imports_of(module) if "." in name}
-    assert modules
+    assert folder in used or len(modules) == 1
     assert used & MAY_USE.keys() <= {folder, *MAY_USE[folder].split()}
 
 

@@ -223,10 +223,7 @@ class _Filler:
         elif is_spare and absent is None and (is_container or not self._always_answers(cursor)):
             absent = yield from odds_of_null(self._asker, cursor.lead)
         is_barren = is_container and around.barren >= _MOST_BARREN
-        # The model may not take a sign for a currency's code, so the scorer must be heard.
-        has_sign = any(map(self._asker.mentions.of_currency, map(str, field.outline.options or ())))
-        limit = math.inf if has_sign else self._fields.scorer.hopeless_above
-        if absent is not None and (absent > limit or is_barren):
+        if absent is not None and (is_barren or self._is_hopeless(cursor, absent)):
             unasked = self._unasked(cursor, False)
             unasked.features["absent"] = absent
             return Member(key, unasked, if_absent)
@@ -262,6 +259,12 @@ class _Filler:
             items.append(data)
             at, lead = cursor.after(data), cursor.lead + gap + (spelt(node, for_model=True) or data)
         return whole
+
+    def _is_hopeless(self, cursor: Cursor, absent: float) -> bool:
+        """The model may not take a sign for a currency's code, so then the scorer is heard."""
+        options = self._fields.at(cursor.path).outline.options or ()
+        signs = (self._asker.mentions.of_currency(str(option)) for option in options)
+        return absent > self._fields.scorer.hopeless_above and not any(signs)
 
     def _always_answers(self, cursor: Cursor) -> bool:
         field = self._fields.at(cursor.path)

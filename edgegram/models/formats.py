@@ -18,7 +18,7 @@ class Format(NamedTuple):
 
 
 def pick(entry: Entry) -> Format:
-    if entry.base and entry.base.is_pulled and (name := entry.base.stored_format):
+    if entry.base and (name := entry.base.stored_format):
         return Format(name, f"{entry.base.name} has it")
     memory = hardware.total_memory()
     if not (entry.is_bundled and entry.gguf_size and memory):
@@ -27,5 +27,6 @@ def pick(entry: Entry) -> Format:
         return Format(_SMALL, f"{_EXACT} would take over half of the memory")
     if "AVX2 = 1" in llama.system_info():
         return Format(_EXACT, "with AVX2 it is the fastest, and loses the least")
-    reason = "4 bits are a risk for a small model" if entry.quantization == _EXACT else ""
-    return Format(entry.quantization, reason or "this CPU runs it faster")
+    if entry.quantization == _EXACT:
+        return Format(_EXACT, "4 bits are a risk for a small model")
+    return Format(entry.quantization, "this CPU runs it faster")

@@ -134,6 +134,7 @@ def _convert(entry: Entry, weights: Path, quantization: str) -> Path:
 def _merge(entry: Entry, base: Path, merged: Path) -> Path:
     from edgegram.models.adapter import merge
 
+    read_header(base)
     log.warning("making %s (once, about 20 s)", entry.name)
     merge(base, ADAPTER, merged)
     return merged
