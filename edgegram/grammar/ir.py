@@ -150,6 +150,7 @@ class Members:
     needs: int = 0
     ordered: bool = False
     canonical: bool = False
+    has_values: bool = True
 
 
 Expr: TypeAlias = (

@@ -48,6 +48,8 @@ def _scratch_sizes(vocabulary: Vocabulary, heap_words: int) -> dict[int, int]:
         at.FOUND_BITS: vocabulary.mask_words,
         at.EXITS: at.EXIT_ROOM,
         at.EXITS_BY_BYTE: 256,
+        at.GUESSES: (len(vocabulary) + list_room) * at.GUESS_SIZE,
+        at.PARTS: at.MOST_PARTS * at.PART_SIZE + 1,
     }
 
 

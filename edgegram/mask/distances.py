@@ -117,14 +117,26 @@ class Distances:
         if kind != at.STRING:
             return self._object(argument).after_member(data)
         first, end, state, chars = words[data : data + at.SEEN_SUFFIXES]
-        rows, frame = range(first, end, at.LITERAL_SIZE), words[data + at.CURSOR_FRAME]
+        frame, partial = words[data + at.CURSOR_FRAME], self._strings.partial(data)
+        if not self._strings.awaits_char(data):
+            return self._inside(argument, frame, first, end, state, chars) + partial
+        ways = [self._inside(argument, frame, 0, 0, state, chars) + partial]
+        for row in range(first, end, at.LITERAL_SIZE):
+            if (rest := self._strings.rest_of_char(data, row)) < inf:
+                only = row, row + at.LITERAL_SIZE
+                ways.append(rest + self._inside(argument, frame, *only, at.NO_STATE, chars + 1))
+        return min(ways)
+
+    def _inside(
+        self, table: int, frame: int, first: int, end: int, state: int, at_char: int
+    ) -> float:
         # Keys that differ only in their text are equally far from the end.
-        place = argument, frame, first, end, state, chars
+        place, rows = (table, frame, first, end, state, at_char), range(first, end, at.LITERAL_SIZE)
         if place not in self._places and frame:
-            self._places[place] = self._object(argument).inside_key(frame, rows, state, chars)
+            self._places[place] = self._object(table).inside_key(frame, rows, state, at_char)
         elif place not in self._places:
-            self._places[place] = self._inside_value(argument, rows, state, chars)
-        return self._places[place] + self._strings.partial(data)
+            self._places[place] = self._inside_value(table, rows, state, at_char)
+        return self._places[place]
 
     def _of_item(self, item: int) -> float:
         if item not in self._items:

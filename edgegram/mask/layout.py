@@ -32,20 +32,23 @@ UNBOUNDED = 1 << 30
     FOUND_BITS,
     EXITS,
     EXITS_BY_BYTE,
+    GUESSES,
+    PARTS,
     PENDING_COUNT,  # From here on, registers that live for one kernel call.
     KEPT_COUNT,
     FOUND_COUNT,
     FOUND_SPILLED,
     EXIT_COUNT,
+    GUESS_COUNT,
     STAMP,
     NEXT_FLAGS,
-    MET_DOUBT,
+    ASSUMED_KEY,  # A stand-in frame has let a declared key pass.
     BYTE_LOW,  # The bytes, and then the characters, that act like the one just taken.
     BYTE_HIGH,
     CHAR_LOW,
     CHAR_HIGH,
     END_NODE,  # Not a register: the one node at which every rule ends follows the header.
-) = range(36)
+) = range(39)
 
 # A node of a rule's automaton.
 FIRST_EDGE, NODE_FLAGS, NODE_LOOP, NODE_SIZE = range(4)
@@ -92,10 +95,11 @@ LOOP_LEAST, LOOP_MOST, LOOP_BODY, LOOP_AFTER = range(4)
     REQUIRED_COUNT,
     NEEDS,
     ORDERED,
+    HAS_MANY_FRAMES,  # So masks are worked out for a stand-in frame.
     SEPARATOR_NODE,
     CLOSING_NODE,
     TABLE_SIZE,
-) = range(22)
+) = range(23)
 
 # A literal. The fields from TAILS on are meaningful only for keys.
 CHARS, LENGTH, TAILS, REQUIRED, RANK, REQUIRED_FROM, USABLE_AFTER, LITERAL_SIZE = range(8)
@@ -113,14 +117,17 @@ PICKY, TAKES_PLAIN, ENDS_ANYWHERE = range(3)
 # An interned record. Its fields start at its reference; these words lie before it.
 SHAPE, CHAIN = -1, -2  # SHAPE is `length << KIND_BITS | kind`.
 KIND_BITS = 3
-STATE, ITEM, CONTEXT, FRAME, CURSOR, TEXT, SEEN = range(7)
+STATE, ITEM, CONTEXT, FRAME, CURSOR, TEXT, SEEN, EXIT_LIST = range(8)
 
 # A state: its flags, then its items in order of reference. Memos lie before it.
 STATE_FLAGS, STATE_ITEMS = 0, 1
-ACCEPTING, ANONYMOUS = 1, 2
-ROW, EXPANSION, PLAN, SOLE_BYTE, SOLE_NEXT = range(-3, -8, -1)
-# Transitions that lead to no state. DOUBT: it depends on a key's text, which was not kept.
-UNKNOWN, DEAD, DOUBT = range(3)
+# An ANONYMOUS state is part of a walk, and keeps no key's text. A GUESSED one may not be reachable.
+ACCEPTING, ANONYMOUS, GUESSED = 1, 2, 4
+# The flags' other bits may hold a condition for reaching it: a cursor, one of whose literals the
+# real frame must allow, or IF_SPELT, which only the real state can answer.
+CONDITION_SHIFT, IF_SPELT = 3, 1
+ROW, EXPANSION, TOKEN_SETS, SOLE_BYTE, SOLE_NEXT = range(-3, -8, -1)
+UNKNOWN, DEAD = range(2)  # Transitions that lead to no state.
 
 # An item. COUNT is `iterations << 1 | FRESH`; DATA is a frame or a cursor.
 ITEM_NODE, ITEM_COUNT, ITEM_DATA, ITEM_CALLEE, ITEM_CONTEXT, ITEM_SIZE = range(6)
@@ -134,6 +141,8 @@ EXPANSION_CONTEXT, EXPANSION_COUNT, EXPANSION_ITEMS = range(3)
 # A frame: what an object has seen. A bit for each declared key follows, unless it is ordered.
 KEY_COUNT, REQUIRED_LEFT, NEXT_RANK, NEEDS_LEFT, OTHER_COUNT, OTHERS_SEEN, SEEN_BITS = range(7)
 BITS_PER_WORD = 31
+# A frame with this KEY_COUNT stands in for many: it allows every declared key, and may always close.
+STAND_IN, TAKES_OTHERS = -1, OTHER_COUNT
 
 # A cursor: a position inside a JSON string.
 (
@@ -166,6 +175,14 @@ END_OF_TEXT = -1
 SET_COUNT, SET_DATA = 0, 1
 DENSE = -1
 EXIT_ROOM = 1 << 14
+# A token that was found under a condition.
+GUESS_TOKEN, GUESS_CONDITION, GUESS_SIZE = range(3)
+# A source of tokens is one of these or an EXIT_LIST. The first two divide the BREAKERS by whether
+# they start with a quote.
+QUOTED, UNQUOTED, EVERY_BREAKER, EVERY_TOKEN = range(-3, 1)
+# A part of a mask: what an item takes of a source, and the state that takes its exits.
+PART_TOKENS, PART_ITEM, PART_ONWARD, PART_SIZE = range(4)
+MOST_PARTS = 512
 
 # The vocabulary's table.
 (
@@ -183,9 +200,10 @@ EXIT_ROOM = 1 << 14
     HOLDING,  # For each class of plain text, the bits of the tokens that hold some.
     SUMMARIES,  # For each node of TRIE, what the tokens under it hold.
     END_TOKENS,  # A token set.
-    DOUBTFUL_TOKENS,  # The tokens that can close one key and go into another.
+    CLOSED_STARTS,  # A bit for each ASCII character that starts a text which some token closes.
+    HAS_LONG_ESCAPES,  # Whether some token goes on after a whole \u escape.
     VOCABULARY_HEADER,
-) = range(16)
+) = range(17)
 TEXT_TOKEN, END_TOKEN, SPECIAL_TOKEN = range(3)
 
 # A trie node, in level order: its children run up to the next node's first child.

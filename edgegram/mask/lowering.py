@@ -230,7 +230,7 @@ class _Lowering:
             writer.edge(decision, at.FRAME_CLOSE, closing, table)
         self._call(members.separator, separator, key)
         self._quoted(table, key, after)
-        self._build(members.closing, closing, at.END_NODE)
+        self._call(members.closing, closing, at.END_NODE)  # One rule, so its masks are shared.
 
     def _key_table(self, members: ir.Members, after: int) -> int:
         writer = self._writer
@@ -265,4 +265,6 @@ class _Lowering:
         words[table + at.REQUIRED_COUNT] = required
         words[table + at.NEEDS] = members.needs
         words[table + at.ORDERED] = members.ordered
+        # Without values, every token that closes a key would have to ask the real frame.
+        words[table + at.HAS_MANY_FRAMES] = members.has_values and not members.ordered
         return table

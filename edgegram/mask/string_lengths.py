@@ -3,6 +3,7 @@
 import heapq
 import json
 from collections.abc import Iterator
+from math import inf
 
 from edgegram.mask import layout as at
 
@@ -52,6 +53,33 @@ class StringLengths:
         if phase in _PARTIAL_BYTES:
             return _PARTIAL_BYTES[phase]
         return phase & at.STILL_TO_COME
+
+    def awaits_char(self, cursor: int) -> bool:
+        """Whether the cursor is part-way through a character that it has not yet counted."""
+        phase = self._words[cursor + at.PHASE]
+        family = phase & ~at.STILL_TO_COME
+        return phase != at.BETWEEN and family not in (at.UTF8_TAKEN, at.HEX_TAKEN)
+
+    def rest_of_char(self, cursor: int, row: int) -> float:
+        """The bytes that make the awaited character the literal's next."""
+        words = self._words
+        phase, bits = words[cursor + at.PHASE], words[cursor + at.PARTIAL]
+        count, to_come = words[cursor + at.CHAR_COUNT], phase & at.STILL_TO_COME
+        if count == words[row + at.LENGTH]:
+            return inf
+        char = words[words[row + at.CHARS] + count]
+        if phase - to_come == at.UTF8:
+            return to_come if char >= 0x80 and char >> 6 * to_come == bits else inf
+        units = chr(char).encode("utf-16-be")
+        pair_bytes = 6 * (len(units) > 2)
+        if phase == at.ESCAPE:
+            return 1 if char < 0x80 and char in _SHORT_ESCAPES else 5 + pair_bytes
+        high = int.from_bytes(units[:2], "big")
+        if phase - to_come == at.HEX:
+            return to_come + pair_bytes if high >> 4 * to_come == bits else inf
+        if phase in _PARTIAL_BYTES:
+            return _PARTIAL_BYTES[phase] if high == bits else inf
+        return to_come if int.from_bytes(units, "big") >> 4 * to_come == bits else inf
 
     def _lengths_by_label(self, table: int) -> dict[int, dict[int, int]]:
         words = self._words

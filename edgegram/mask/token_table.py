@@ -17,7 +17,8 @@ Table = NDArray[np.int32]
 _PLAIN_RUN = rb'(?:(?![\x00-\x1f"\\])(?:' + WHOLE_CHAR + rb"))*"
 _PLAIN = re.compile(_PLAIN_RUN + rb"(?:" + UNFINISHED_CHAR + rb")?")
 _BREAKER = re.compile(_PLAIN_RUN + rb'["\\]')
-_DOUBTFUL = re.compile(rb'".*".', re.DOTALL)
+_CLOSED_START = re.compile(rb'(?:^|(?<="))[\x00-\x7f](?=.*")', re.DOTALL)
+_LONG_ESCAPE = re.compile(rb"\\u[0-9a-fA-F]{4}.", re.DOTALL)
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
@@ -64,8 +65,9 @@ def build_table(spellings: Sequence[bytes], roles: Sequence[int], kinds: Sequenc
     append(at.BREAKERS, _trie(breakers, sum(map(len, parts))))
     ends = [token for token in range(count) if roles[token] == at.END_TOKEN]
     append(at.END_TOKENS, [len(ends), *ends])
-    doubtful = [token for token, text in texts.items() if _DOUBTFUL.search(text)]
-    append(at.DOUBTFUL_TOKENS, [len(doubtful), *doubtful])
+    starts = b"".join(b"".join(_CLOSED_START.findall(t)) for t in texts.values() if b'"' in t)
+    append(at.CLOSED_STARTS, bits(np.isin(np.arange(128), list(starts))))
+    header[at.HAS_LONG_ESCAPES] = any(map(_LONG_ESCAPE.search, texts.values()))
     return np.concatenate(parts)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import jsonschema
 import pytest
@@ -17,6 +18,7 @@ from tests.mask.support import (
 )
 
 TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
+KEYS = ["a", "b", "ab", "a1", ":", ":,", "é", "🙂b", "a\n"]
 SCHEMAS = [
     True,
     {"type": "object"},
@@ -42,6 +44,10 @@ SCHEMAS = [
     {"type": "array", "items": {**TEXT, "pattern": "^[a-z é]*$", "maxLength": 25}},
     {"type": "array", "items": {"enum": ['"', "\n\x01", "é🙂", "a/b", "ab"]}, "minItems": 1},
     {"anyOf": [{"type": "object", "required": [f"a{n}"]} for n in range(30)]},
+    {"type": "object", "properties": dict.fromkeys(KEYS, NUMBER), "additionalProperties": False},
+    {"type": "object", "properties": dict.fromkeys(KEYS, TEXT), "required": KEYS[:2]},
+    {"type": "array", "items": {"properties": {"a": {"$ref": "#"}, "b": TEXT}, "required": ["a"]}},
+    {"oneOf": [{"type": "object", "properties": {key: NUMBER}, "required": [key]} for key in KEYS]},
 ]
 PIECES = ['"', '"', '"', "a", "a", "b", "é", "🙂", ":", ",", "1", " ", "{", "}", "[", "]", "\\"]
 LONGER = [
@@ -68,11 +74,13 @@ ESCAPES = [
 ]
 
 
-@pytest.fixture(scope="module")
-def awkward():
+@pytest.fixture(scope="module", params=["letters before quotes", "as tokenizers have it"])
+def awkward(request):
     rng = random.Random(0)
     mixed = ["".join(rng.choices(PIECES, k=rng.randint(2, 6))) for _ in range(500)]
-    return vocabulary_of([*mixed, *LONGER, *ESCAPES])
+    if request.param == "letters before quotes":
+        return vocabulary_of([*mixed, *LONGER, *ESCAPES, '\\u0061":'])
+    return vocabulary_of([*(text for text in mixed if not re.search('[ab].*"', text)), *ESCAPES])
 
 
 def no_repeats(pairs):
@@ -171,6 +179,16 @@ def test_an_ending_is_found_when_the_cheapest_key_is_far(awkward, keys, narrow):
     schema = {"type": "object", **keys}
     matcher = start(Grammar.from_schema(schema, narrow=narrow), awkward, b'{"a')
     check_ending(matcher, awkward, schema, b'{"a')
+
+
+@pytest.mark.parametrize("key", ["😀🌍 key", "\x01\x02\x03 key", '\n\t\\"', "é中🙂" * 5])
+def test_the_ending_spells_a_required_key_at_once(awkward, key):
+    schema = {"type": "object", "required": [key]}
+    text = json.dumps({key: 0})
+    for cut in range(len(text)):
+        matcher = start(Grammar.from_schema(schema), awkward, text[:cut])
+        check_ending(matcher, awkward, schema, text[:cut].encode())
+        assert len(matcher._arena.used) < 1_000_000
 
 
 def is_string(data):

@@ -70,7 +70,9 @@ class Emitter:
         self._refs: dict[tuple[Shape, ...], Ref] = {}
         self._tails: dict[tuple[Option, ...], tuple[Tail, ...]] = {}
         self._unwritten: list[tuple[str, Shape, str]] = []
-        self._space: tuple[Expr, ...] = () if narrow else (_SPACE,)
+        self._space: tuple[Expr, ...] = ()
+        if not narrow:  # One rule, so that its masks are worked out once.
+            self._rules["space"], self._space = _SPACE, (Ref("space"),)
         gap = " " if narrow and spaced else ""
         self._comma = self._token("," + gap)
         self._colon = (*self._space, Literal(":" + gap), *self._space)
@@ -180,6 +182,7 @@ class Emitter:
             needs=(1 << len(shape.needs)) - 1,
             ordered=self._narrow and not is_array,
             canonical=self._narrow,
+            has_values=not is_array,
         )
 
     def _member_values(self, options: list[Option]) -> tuple[Tail, ...]:

@@ -1,7 +1,7 @@
 """The tokens that a wide pattern allows, taken from bitsets so that the walk can pass them by.
 
-Invariant: a promise (classes, length) says that any text of those classes, up to that length,
-may follow. It need not be the largest such promise.
+Invariant: free text (classes, length) means that any text of those classes, up to that length,
+may follow. It need not be the most that could be said.
 """
 
 from edgegram.mask import layout as at
@@ -20,8 +20,8 @@ def _covered(arena: Words, table: int, state: int) -> int:
 
 
 @device
-def find_promise(arena: Words, table: int, cursor: int) -> int:
-    """A promise about what follows the cursor, as `length << CLASS_BITS | classes`, or 0."""
+def find_free_text(arena: Words, table: int, cursor: int) -> int:
+    """The free text that follows the cursor, as `length << CLASS_BITS | classes`, or 0."""
     state, count = arena[cursor + at.DFA_STATE], arena[cursor + at.CHAR_COUNT]
     if arena[cursor + at.PHASE] != at.BETWEEN or state == at.NO_STATE:
         return 0
@@ -64,15 +64,15 @@ def find_promise(arena: Words, table: int, cursor: int) -> int:
 
 
 @device
-def find_in_bulk(arena: Words, promise: int) -> None:
-    """Start the tokens found with all those that `promise` covers."""
+def find_in_bulk(arena: Words, free_text: int) -> None:
+    """Start the tokens found with all those that `free_text` covers."""
     vocabulary = vocabulary_of(arena)
     words, bits = vocabulary[at.MASK_WORDS], arena[at.FOUND_BITS]
-    plain = vocabulary[at.PLAIN] + (promise >> at.CLASS_BITS) * words
+    plain = vocabulary[at.PLAIN] + (free_text >> at.CLASS_BITS) * words
     for word in range(words):
         arena[bits + word] = vocabulary[plain + word]
     for index in range(at.CLASS_COUNT):
-        if not promise >> index & 1:
+        if not free_text >> index & 1:
             holding = vocabulary[at.HOLDING] + index * words
             for word in range(words):
                 arena[bits + word] &= ~vocabulary[holding + word]

@@ -1,6 +1,7 @@
 """Which keys an object may still take.
 
-Invariant: a key is allowed only if the object can be closed afterwards.
+Invariant: a key is allowed only if the object can be closed afterwards. A stand-in frame
+allows all that any real one might.
 """
 
 from edgegram.mask import layout as at
@@ -22,6 +23,21 @@ def open_frame(arena: Words, table: int) -> int:
 
 
 @device
+def stand_in_frame(arena: Words, takes_others: bool, others_seen: int) -> int:
+    frame = draft(arena, at.FRAME, at.SEEN_BITS)
+    for field in range(at.SEEN_BITS):
+        arena[frame + field] = 0
+    arena[frame + at.KEY_COUNT] = at.STAND_IN
+    arena[frame + at.TAKES_OTHERS], arena[frame + at.OTHERS_SEEN] = takes_others, others_seen
+    return intern(arena, frame)
+
+
+@device
+def is_stand_in(arena: Words, frame: int) -> bool:
+    return arena[frame + at.KEY_COUNT] == at.STAND_IN
+
+
+@device
 def may_close(arena: Words, table: int, frame: int) -> bool:
     return (
         arena[frame + at.REQUIRED_LEFT] == 0
@@ -40,6 +56,9 @@ def _has_room_for_optional(arena: Words, table: int, frame: int) -> bool:
 def allows_declared(arena: Words, table: int, frame: int, literal: int) -> bool:
     if not arena[literal + at.TAILS]:
         return False
+    if is_stand_in(arena, frame):
+        arena[at.ASSUMED_KEY] = 1
+        return True
     if not arena[literal + at.REQUIRED] and not _has_room_for_optional(arena, table, frame):
         return False
     rank = arena[literal + at.RANK]
@@ -64,6 +83,8 @@ def allows_any_declared(arena: Words, table: int, frame: int, first: int, end: i
 
 @device
 def allows_other(arena: Words, table: int, frame: int) -> bool:
+    if is_stand_in(arena, frame):
+        return arena[frame + at.TAKES_OTHERS] != 0
     supply = arena[table + at.OTHER_SUPPLY] - arena[frame + at.OTHER_COUNT]
     if supply <= 0 or not _has_room_for_optional(arena, table, frame):
         return False
@@ -83,6 +104,8 @@ def allows_more(arena: Words, table: int, frame: int) -> bool:
 @device
 def with_key(arena: Words, table: int, frame: int, literal: int, others: int, meets: int) -> int:
     """The frame after the declared key `literal`, or after another, which is now in `others`."""
+    if is_stand_in(arena, frame):
+        return frame
     after = draft_copy(arena, at.FRAME, frame)
     arena[after + at.NEEDS_LEFT] &= ~meets
     count = arena[after + at.KEY_COUNT]

@@ -8,7 +8,7 @@ contexts, and their masks can be shared.
 
 from edgegram.mask import layout as at
 from edgegram.mask.jit import device
-from edgegram.mask.kernels.frames import allows_more, may_close, open_frame
+from edgegram.mask.kernels.frames import allows_more, is_stand_in, may_close, open_frame
 from edgegram.mask.kernels.memory import ArenaFull, Words, allocate, draft, intern, length_of, sort
 
 
@@ -97,6 +97,9 @@ def _follow_silently(arena: Words, item: int, edge: int) -> None:
         count = 0
     elif kind == at.FRAME_OPEN:
         data = open_frame(arena, argument)
+    elif kind > at.FRAME_OPEN and is_stand_in(arena, data):
+        arena[at.NEXT_FLAGS] |= at.GUESSED
+        data = data if kind == at.FRAME_MORE else 0
     elif kind == at.FRAME_MORE:
         passable = allows_more(arena, argument, data)
     elif kind == at.FRAME_CLOSE:

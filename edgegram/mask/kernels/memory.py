@@ -118,7 +118,7 @@ def intern(arena: Words, record: int) -> int:
         arena[record + at.ITEM_STAMP] = arena[record + at.ITEM_MEMO] = 0
     elif kind == at.STATE:
         arena[record + at.ROW] = arena[at.BLANK_ROW]
-        arena[record + at.EXPANSION] = arena[record + at.PLAN] = 0
+        arena[record + at.EXPANSION] = arena[record + at.TOKEN_SETS] = 0
         arena[record + at.SOLE_BYTE] = arena[record + at.SOLE_NEXT] = 0
     arena[at.TOP] = record + length
     return record

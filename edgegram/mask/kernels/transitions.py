@@ -9,14 +9,21 @@ from edgegram.mask.jit import device
 from edgegram.mask.kernels.cursors import label_at_end, start_cursor
 from edgegram.mask.kernels.frames import allows_declared, with_key
 from edgegram.mask.kernels.items import advance, begin_set, expand, finish_set, keep_items_of
-from edgegram.mask.kernels.memory import Words, allocate, vocabulary_of
+from edgegram.mask.kernels.memory import Words, allocate, draft_copy, intern, vocabulary_of
 from edgegram.mask.kernels.seen import holds_empty_text, with_text
 from edgegram.mask.kernels.spelling import QUOTE_MARK, byte_in, take_byte
 
 
 @device
-def _close_string(arena: Words, item: int, edge: int, here: int) -> bool:
-    """Add what follows the closing quote. False if that depends on a forgotten key."""
+def _set_condition(arena: Words, condition: int) -> None:
+    """A later condition on a key implies the earlier ones, so it replaces them."""
+    flags = arena[at.NEXT_FLAGS] & (1 << at.CONDITION_SHIFT) - 1
+    arena[at.NEXT_FLAGS] = condition << at.CONDITION_SHIFT | flags
+
+
+@device
+def _close_string(arena: Words, item: int, edge: int, here: int) -> None:
+    """Add what follows the closing quote."""
     table, cursor = arena[edge + at.EDGE_ARGUMENT], arena[item + at.ITEM_DATA]
     frame, count = arena[cursor + at.CURSOR_FRAME], arena[cursor + at.CHAR_COUNT]
     literal = arena[cursor + at.FIRST_LITERAL]
@@ -26,19 +33,23 @@ def _close_string(arena: Words, item: int, edge: int, here: int) -> bool:
     if not frame:
         if literal or label >= 0:
             advance(arena, item, arena[edge + at.EDGE_TARGET], 0, here)
-        return True
+        return
 
     others = 0
     if literal:
         if not allows_declared(arena, table, frame, literal):
-            return True
+            return
+        if arena[at.ASSUMED_KEY]:
+            only = draft_copy(arena, at.CURSOR, cursor)
+            arena[only + at.END_LITERAL] = literal + at.LITERAL_SIZE
+            _set_condition(arena, intern(arena, only))
         tails = arena[literal + at.TAILS]
     else:
         seen, text = arena[cursor + at.SEEN_SUFFIXES], arena[cursor + at.KEY_TEXT]
         if label < 0 or holds_empty_text(arena, seen):
-            return True
+            return
         if seen == at.FORGOTTEN:
-            return False
+            arena[at.NEXT_FLAGS] |= at.GUESSED
         others = at.FORGOTTEN
         if text != at.FORGOTTEN:
             others = with_text(arena, arena[frame + at.OTHERS_SEEN], text)
@@ -47,27 +58,31 @@ def _close_string(arena: Words, item: int, edge: int, here: int) -> bool:
         tail = tails + 1 + index * at.TAIL_SIZE
         after = with_key(arena, table, frame, literal, others, arena[tail + at.TAIL_MEETS])
         advance(arena, item, arena[tail + at.TAIL_NODE], after, here)
-    return True
 
 
 @device
-def _scan_string(arena: Words, item: int, edge: int, here: int, byte: int) -> bool:
+def _scan_string(arena: Words, item: int, edge: int, here: int, byte: int) -> None:
     table, cursor = arena[edge + at.EDGE_ARGUMENT], arena[item + at.ITEM_DATA]
     if arena[cursor + at.SEEN_SUFFIXES] == at.FORGOTTEN and not arena[table + at.ROOMY]:
-        return False
+        arena[at.NEXT_FLAGS] |= at.GUESSED
+    arena[at.ASSUMED_KEY] = 0
     if arena[cursor + at.PHASE] == at.BETWEEN and byte_in(arena, byte, QUOTE_MARK, QUOTE_MARK):
-        return _close_string(arena, item, edge, here)
+        _close_string(arena, item, edge, here)
+        return
     after = take_byte(arena, table, cursor, byte)
+    if after and arena[at.ASSUMED_KEY]:
+        is_whole = arena[after + at.PHASE] == at.BETWEEN
+        is_declared = arena[after + at.DFA_STATE] == at.NO_STATE
+        _set_condition(arena, after if is_whole and is_declared else at.IF_SPELT)
     if after:
         advance(arena, item, arena[item + at.ITEM_NODE], after, here)
-    return True
 
 
 @device
 def _scan(arena: Words, state: int, byte: int) -> int:
     expansion = expand(arena, state)
     here = arena[expansion + at.EXPANSION_CONTEXT]
-    begin_set(arena, arena[state + at.STATE_FLAGS] & at.ANONYMOUS)
+    begin_set(arena, arena[state + at.STATE_FLAGS] & ~at.ACCEPTING)
     arena[at.BYTE_LOW], arena[at.BYTE_HIGH] = 0, 255
     for index in range(arena[expansion + at.EXPANSION_COUNT]):
         item = arena[expansion + at.EXPANSION_ITEMS + index]
@@ -82,8 +97,8 @@ def _scan(arena: Words, state: int, byte: int) -> int:
             elif kind == at.QUOTE:
                 if byte_in(arena, byte, QUOTE_MARK, QUOTE_MARK):
                     advance(arena, item, target, start_cursor(arena, argument, data), here)
-            elif kind == at.STRING and not _scan_string(arena, item, edge, here, byte):
-                return at.DOUBT
+            elif kind == at.STRING:
+                _scan_string(arena, item, edge, here, byte)
             edge = arena[edge + at.NEXT_EDGE]
     return finish_set(arena)
 

@@ -1,12 +1,12 @@
 """Walking the token trie beside the DFA, and the token sets that a walk finds.
 
 Invariant: the tokens found since `begin_finding` are those in the FOUND list plus, once that has
-spilled, those in FOUND_BITS.
+spilled, those in FOUND_BITS. Those found under a condition are in GUESSES instead.
 """
 
 from edgegram.mask import layout as at
 from edgegram.mask.jit import device
-from edgegram.mask.kernels.memory import Words, allocate, vocabulary_of
+from edgegram.mask.kernels.memory import ArenaFull, Words, allocate, vocabulary_of
 from edgegram.mask.kernels.transitions import learn_move
 
 # More exits than this on one byte are not listed: a single walk of the whole trie is cheaper.
@@ -15,7 +15,7 @@ MOST_EXITS_PER_BYTE = 1024
 
 @device
 def begin_finding(arena: Words) -> None:
-    arena[at.FOUND_COUNT] = arena[at.FOUND_SPILLED] = 0
+    arena[at.FOUND_COUNT] = arena[at.FOUND_SPILLED] = arena[at.GUESS_COUNT] = 0
 
 
 @device
@@ -77,19 +77,38 @@ def _note_exits(arena: Words, vocabulary: Words, first: int, end: int) -> None:
 
 
 @device
-def _is_promised(vocabulary: Words, node: int, promise: int) -> bool:
-    index = (node - vocabulary[at.TRIE]) // at.TRIE_NODE_SIZE
-    summary = vocabulary[vocabulary[at.SUMMARIES] + index]
-    other_classes = summary & ~promise & ((1 << at.CLASS_BITS) - 1)
-    return not other_classes and summary >> at.CLASS_BITS <= promise >> at.CLASS_BITS
+def _note_guess(arena: Words, vocabulary: Words, token: int, condition: int) -> None:
+    # Exits can lie under each other, so a token may be guessed many times.
+    if arena[at.GUESS_COUNT] == vocabulary[at.TOKEN_COUNT] + arena[at.LIST_ROOM]:
+        raise ArenaFull
+    row = arena[at.GUESSES] + arena[at.GUESS_COUNT] * at.GUESS_SIZE
+    arena[row + at.GUESS_TOKEN], arena[row + at.GUESS_CONDITION] = token, condition
+    arena[at.GUESS_COUNT] += 1
 
 
 @device
-def walk(arena: Words, state: int, node: int, end: int, notes_exits: bool, promise: int) -> None:
+def _guess_all_under(arena: Words, vocabulary: Words, first: int, end: int) -> None:
+    while first != end:
+        for node in range(first, end, at.TRIE_NODE_SIZE):
+            if vocabulary[node + at.TRIE_ENTRY] >= 0:
+                _note_guess(arena, vocabulary, vocabulary[node + at.TRIE_ENTRY] >> 8, at.IF_SPELT)
+        first, end = vocabulary[first + at.TRIE_CHILDREN], vocabulary[end + at.TRIE_CHILDREN]
+
+
+@device
+def _is_free(vocabulary: Words, node: int, free_text: int) -> bool:
+    index = (node - vocabulary[at.TRIE]) // at.TRIE_NODE_SIZE
+    summary = vocabulary[vocabulary[at.SUMMARIES] + index]
+    other_classes = summary & ~free_text & ((1 << at.CLASS_BITS) - 1)
+    return not other_classes and summary >> at.CLASS_BITS <= free_text >> at.CLASS_BITS
+
+
+@device
+def walk(arena: Words, state: int, node: int, end: int, notes_exits: bool, free_text: int) -> None:
     """Find the tokens allowed from `state` under the sibling trie nodes `node..end`.
 
     An exit is a node whose byte comes right after a place where the walk could end.
-    Nodes whose tokens `promise` covers (see `bulk`) are passed by.
+    Nodes whose tokens `free_text` covers (see `bulk`) are passed by.
     """
     vocabulary = vocabulary_of(arena)
     words = vocabulary[at.MASK_WORDS]
@@ -107,31 +126,30 @@ def walk(arena: Words, state: int, node: int, end: int, notes_exits: bool, promi
         following = arena[row + (entry & 0xFF)]
         if following == at.DEAD:
             continue
-        if promise and _is_promised(vocabulary, node - at.TRIE_NODE_SIZE, promise):
+        if free_text and _is_free(vocabulary, node - at.TRIE_NODE_SIZE, free_text):
             continue
         if following == at.UNKNOWN:
             following = learn_move(arena, state, entry & 0xFF)
             row = arena[state + at.ROW]
-        if following <= at.DOUBT:
-            arena[at.MET_DOUBT] |= following == at.DOUBT
+        if following == at.DEAD:
             continue
-        if entry >= 0:
+        flags = arena[following + at.STATE_FLAGS]
+        if entry >= 0 and flags < at.GUESSED:
             note_found(arena, words, entry >> 8)
+        elif entry >= 0:
+            condition = at.IF_SPELT if flags & at.GUESSED else flags >> at.CONDITION_SHIFT
+            _note_guess(arena, vocabulary, entry >> 8, condition)
         first_child = vocabulary[node - at.TRIE_NODE_SIZE + at.TRIE_CHILDREN]
         end_child = vocabulary[node + at.TRIE_CHILDREN]
-        if first_child != end_child:
-            if notes_exits and arena[following + at.STATE_FLAGS] & at.ACCEPTING:
-                _note_exits(arena, vocabulary, first_child, end_child)
-            if node != end:
-                arena[top], arena[top + 1], arena[top + 2] = node, end, state
-                top += 3
-            node, end, state = first_child, end_child, following
-            row = arena[state + at.ROW]
-
-
-@device
-def walk_trie(arena: Words, state: int, root: int, notes_exits: bool, promise: int) -> None:
-    vocabulary = vocabulary_of(arena)
-    first = vocabulary[root + at.TRIE_CHILDREN]
-    end = vocabulary[root + at.TRIE_NODE_SIZE + at.TRIE_CHILDREN]
-    walk(arena, state, first, end, notes_exits, promise)
+        if first_child == end_child:
+            continue
+        if notes_exits and flags & at.ACCEPTING:
+            if flags >= at.GUESSED:
+                _guess_all_under(arena, vocabulary, first_child, end_child)
+                continue
+            _note_exits(arena, vocabulary, first_child, end_child)
+        if node != end:
+            arena[top], arena[top + 1], arena[top + 2] = node, end, state
+            top += 3
+        node, end, state = first_child, end_child, following
+        row = arena[state + at.ROW]
