@@ -97,6 +97,10 @@ bench-server: bench-tools ## Load the server and llama-server with 32 clients
 	@echo "About 6 minutes on two cores. Keep the machine idle." >&2
 	$(BIN)/python -m bench.load --write $(ARGS)
 
+bench-learning: bench-tools ## Learned jobs against `extract` and a CRF
+	@echo "About 12 minutes on two cores. Keep the machine idle." >&2
+	$(BIN)/python -m bench.learning --write $(ARGS)
+
 maskbench: bench-tools ## All of MaskBench, against llguidance, GLRMask and llama.cpp
 	@echo "About 4 minutes on two cores. Keep the machine idle." >&2
 	$(BIN)/python -m bench.maskbench --write $(ARGS)

@@ -51,7 +51,8 @@ COMPARISONS = [
 
 
 class _NoModel:
-    stats = None
+    stats, _has_more_ready = None, False
+    routes: dict[str, int] = {}  # noqa: RUF012
 
     def map(self, records: Iterable[str | None]) -> Iterator[Result]:
         return (Result({"name": (text or "")[:20], "area": None}) for text in records)

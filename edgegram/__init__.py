@@ -15,12 +15,14 @@ from edgegram.errors import (
 if TYPE_CHECKING:
     from edgegram.grammar.grammar import Grammar
     from edgegram.integrations.llama_cpp_python import attach
+    from edgegram.learning.file import Learned
     from edgegram.mask.vocabulary import Vocabulary
     from edgegram.runtime.options import Sampling, Settings
     from edgegram.tasks.call import ToolCaller
     from edgegram.tasks.evaluate import Report, evaluate
     from edgegram.tasks.extract import Extractor
     from edgegram.tasks.generate import Generation, generate
+    from edgegram.tasks.learn import learn
     from edgegram.tasks.result import Evidence, Result
 
 __all__ = [
@@ -30,6 +32,7 @@ __all__ = [
     "Generation",
     "Grammar",
     "GrammarError",
+    "Learned",
     "ModelError",
     "RecordError",
     "Report",
@@ -43,6 +46,7 @@ __all__ = [
     "attach",
     "evaluate",
     "generate",
+    "learn",
 ]
 
 # Imported on first use, so that `edgegram --help` loads neither Numba nor llama.cpp.
@@ -51,6 +55,7 @@ _HOMES = {
     "Extractor": "edgegram.tasks.extract",
     "Generation": "edgegram.tasks.generate",
     "Grammar": "edgegram.grammar.grammar",
+    "Learned": "edgegram.learning.file",
     "Report": "edgegram.tasks.evaluate",
     "Result": "edgegram.tasks.result",
     "Sampling": "edgegram.runtime.options",
@@ -60,6 +65,7 @@ _HOMES = {
     "attach": "edgegram.integrations.llama_cpp_python",
     "evaluate": "edgegram.tasks.evaluate",
     "generate": "edgegram.tasks.generate",
+    "learn": "edgegram.tasks.learn",
 }
 
 

@@ -211,8 +211,13 @@ class Context:
         slots: int,
         pass_tokens: int,
         threads: int,
+        layers: int = 0,
     ) -> None:
+        """With `layers`, a pass stops after so many, and is good only for `states`."""
         params = _c.llama_context_default_params()
+        self._states: list[np.ndarray] = []
+        if layers:
+            params.cb_eval = self._tap = _tap(f"l_out-{layers - 1}", weights.width, self._states)
         params.n_ctx, params.n_seq_max, params.kv_unified = cells, slots, True
         params.n_batch = params.n_ubatch = pass_tokens
         params.n_threads = params.n_threads_batch = threads
@@ -276,6 +281,15 @@ class Context:
         address = ctypes.addressof(row.contents)
         return np.frombuffer(self._logits_type.from_address(address), np.float32)
 
+    def states(self, entries: Iterable[Entry]) -> np.ndarray:
+        """Run a pass of one slot's tokens, and give what its last layer made of each."""
+        self._states.clear()
+        self.start_pass(entries)
+        self.finish_pass()
+        if not self._states:
+            raise ModelError("llama.cpp does not show this model's layers, so it cannot learn")
+        return np.concatenate(self._states)
+
     def share(self, source: int, target: int, length: int) -> None:
         """Let the empty slot `target` use the first cells of `source`. Nothing is copied."""
         _c.llama_memory_seq_cp(self._memory, source, target, 0, length)
@@ -296,6 +310,23 @@ class Context:
         if slot is None:
             return bool(_c.llama_state_set_data(self._handle, _pointer(state), state.size))
         return bool(_c.llama_state_seq_set_data(self._handle, _pointer(state), state.size, slot))
+
+
+def _tap(name: str, width: int, found: list[np.ndarray]) -> Any:
+    """A callback that copies out the graph's node of this name, and skips the nodes after it."""
+    name_of, wanted = _ggml("ggml_get_name", ctypes.c_char_p), name.encode()
+
+    def on_node(address: int, is_asking: bool, _data: object) -> bool:
+        node = ctypes.c_void_p(address)
+        if is_asking:
+            return bool(name_of(node) == wanted)
+        states = np.empty(_ggml("ggml_nelements", ctypes.c_int64)(node), np.float32)
+        sizes = ctypes.c_size_t(0), ctypes.c_size_t(states.nbytes)
+        _ggml("ggml_backend_tensor_get", None)(node, _pointer(states), *sizes)
+        found.append(states.reshape(-1, width))
+        return False
+
+    return _c.ggml_backend_sched_eval_callback(on_node)
 
 
 def _pointer(array: np.ndarray) -> Any:

@@ -20,10 +20,11 @@ MAY_USE = {
     "runtime": "system grammar mask models forward",
     "text": "",
     "grounding": "grammar mask runtime text",
-    "tasks": "system grammar mask models runtime text grounding",
+    "learning": "grammar mask text grounding",
+    "tasks": "system grammar mask models runtime text grounding learning",
     "records": "grammar tasks",
     "server": "system grammar mask models runtime text grounding tasks records",
-    "cli": "system grammar mask models runtime text grounding tasks records server",
+    "cli": "system grammar mask models runtime text grounding learning tasks records server",
 }
 # Grammar.compile is public, so it stays where it is.
 EXCEPTIONS = {

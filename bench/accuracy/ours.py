@@ -10,7 +10,7 @@ import edgegram
 from bench.accuracy.data import stored
 from bench.common import Task, notice
 from edgegram import llama
-from edgegram.records.journal import model_digest
+from edgegram.models.header import model_digest
 
 
 def our_details(model: Path, task: Task) -> list[dict[str, Any]]:

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 
 def plot_rates(
     rates: Mapping[str, Sequence[float | None]], names: Sequence[str], path: Path
 ) -> None:
     """One panel for each task, with a bar for each engine that ran. The first is ours."""
-    from matplotlib import rc_context
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(9, 2.2), layout="constrained")
@@ -20,6 +20,12 @@ def plot_rates(
         panel.set(title=task, xlabel="records a second", xlim=(0, 1.25 * max(ran.values())))
         panel.spines[["top", "right"]].set_visible(False)
     panels[0].invert_yaxis()
+    save(figure, path)
+
+
+def save(figure: Any, path: Path) -> None:
+    from matplotlib import rc_context
+
     path.parent.mkdir(parents=True, exist_ok=True)
     # With text as text and no date or random ids, the file changes only when the figures do.
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "edgegram"}):

@@ -21,6 +21,7 @@ COMMANDS = {
     "check": "Say whether text matches a grammar or schema.",
     "compile": "Precompute a grammar's masks, or export it as GBNF.",
     "eval": "Score a model and schema on labelled examples.",
+    "learn": "Learn a job that repeats, to do it faster and better.",
     "serve": "Serve an OpenAI-compatible API.",
     "models": "List, download and remove models.",
     "cache": "Show or clear the cache.",

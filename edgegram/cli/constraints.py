@@ -53,6 +53,7 @@ def _schema_option(env: bool) -> Any:
 
 
 Schema = Annotated[str, _schema_option(env=True)]
+DefaultSchema = Annotated[str | None, _schema_option(env=True)]
 OptionalSchema = Annotated[str | None, _schema_option(env=False)]
 Lenient = Annotated[
     bool,

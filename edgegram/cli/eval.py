@@ -10,7 +10,7 @@ from edgegram.cli.asking import PromptOptions
 from edgegram.cli.columns import print_columns
 from edgegram.cli.command import command, new_app
 from edgegram.cli.constraints import Lenient, OptionalSchema
-from edgegram.cli.extract import Many, open_extractor
+from edgegram.cli.extract import AskBelow, LearnedFile, Many, open_extractor
 from edgegram.cli.inputs import announce_keyboard_input
 from edgegram.cli.job import print_stats
 from edgegram.cli.options import RuntimeOptions, SamplingOptions, Stats, option
@@ -50,12 +50,14 @@ def score(
     as_json: Annotated[bool, option(None, "--json", help="Write the report as JSON.")] = False,
     lenient: Lenient = False,
     many: Many = False,
+    learned: LearnedFile = None,
+    ask_below: AskBelow = None,
     prompt: PromptOptions,
     runtime: RuntimeOptions,
     stats: Stats = False,
     sampling: SamplingOptions,
 ) -> None:
-    """Score extraction (-s) or tool calls (--tools) against answers that you know.
+    """Score extraction (-s or --learned) or tool calls (--tools) against answers that you know.
 
     Reports precision, recall and F1 on non-null values for each field, and the worst misses.
     """
@@ -64,12 +66,13 @@ def score(
 
     keywords = {**prompt.keywords(runtime, sampling), "lenient": lenient}
     task: Task
-    if schema is not None and tools is None:
-        task = open_extractor(schema, many=many, **keywords)
-    elif tools is not None and schema is None:
+    is_extraction = schema is not None or learned is not None
+    if is_extraction and tools is None:
+        task = open_extractor(schema, learned, ask_below, many=many, **keywords)
+    elif tools is not None and not is_extraction:
         task = ToolCaller(load_tools(tools), parallel=many, **keywords)
     else:
-        raise UsageError("give exactly one of --schema and --tools")
+        raise UsageError("give exactly one of --schema and --tools", "or give --learned")
     announce_keyboard_input([labelled], "labelled lines")
     rows = read_labelled(labelled)
     report = evaluate(_WithProgress(task, len(rows)), rows)
@@ -78,7 +81,7 @@ def score(
     else:
         _print_report(report)
     if stats:
-        print_stats(task.stats)
+        print_stats(task.stats, task.routes)
 
 
 class _WithProgress:

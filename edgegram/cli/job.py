@@ -35,7 +35,12 @@ CUT_SHORT = RecordError(
 )
 
 
-def print_stats(stats: "Stats | None") -> None:
+def print_stats(stats: "Stats | None", routes: dict[str, int] | None = None) -> None:
+    if routes:
+        (_, learned), *sent = routes.items()
+        causes = ", ".join(f"{cause} {count}" for cause, count in sent)
+        total = sum(routes.values()) - learned
+        terminal.say(None, f"records: learned {learned}, sent to the model {total} ({causes})")
     for line in stats.lines() if stats else ["no model was loaded"]:
         terminal.say(None, line)
 
@@ -45,7 +50,7 @@ def run_job(work: Work, source: Source, options: OutputOptions) -> int:
     with ExitStack() as cleanup:
         failures = _Job(work, source, options, cleanup).run()
     if options.stats:
-        print_stats(work.task.stats)
+        print_stats(work.task.stats, work.task.routes)
     return 1 if failures else 0
 
 
@@ -96,9 +101,10 @@ class _Job:
         progress = Progress(self._source.size, done, self._source.bytes_done if done else 0)
         if not (self._is_empty or self._source.is_one_record or is_typed(self._source.paths)):
             progress.show()
+        hidden = progress.hidden if self._shares_screen and progress.is_shown else nullcontext
         with closing(progress), closing(self._results()) as results:
             for record, position, result in results:
-                with progress.hidden() if self._shares_screen else nullcontext():
+                with hidden():
                     failed = self._write(record, result)
                 failures += failed
                 if failed and self._options.fail_fast:
@@ -152,8 +158,11 @@ class _Job:
         if self._options.show and record.text.strip():
             colour = terminal.wants_colour(sys.stderr)
             terminal.write_line(highlighted(record.text, result.fields, colour))
-        with signals.held_back():
-            self._output.write(rows, failed=bool(error))
+        self._output.add(rows, failed=bool(error))
+        # Results that are ready together are written together, unless stderr speaks between them.
+        if error or self._options.show or not self._work.task._has_more_ready:
+            with signals.held_back():
+                self._output.flush()
         return bool(error)
 
     def _rows(self, record: Record, result: "Result") -> list[Any]:

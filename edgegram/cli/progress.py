@@ -1,5 +1,10 @@
-"""A progress line on a terminal's standard error."""
+"""A progress line on a terminal's standard error.
 
+Rich draws it, but does not put it on the screen: its live display hides the cursor, and a signal
+ends this process with no chance to show that again.
+"""
+
+import io
 import os
 import threading
 import time
@@ -17,20 +22,31 @@ _LONGEST_HIDDEN_SECONDS = 1.0
 class Progress:
     """Positions count up to `total`, which is 0 for a pipe: that has a rate, but no known end."""
 
-    def __init__(self, total: int, skipped: int = 0, position: int = 0) -> None:
-        self._total = total
-        self._skipped = skipped
+    def __init__(self, total: int, skipped: int = 0, position: int = 0, stage: str = "") -> None:
+        self._total, self._skipped, self._position, self._stage = total, skipped, position, stage
         self._records = 0
-        self._position = self._first_position = position
-        self._started = time.monotonic()
         self._hidden_until = 0.0
         self._lock = threading.Lock()
         self._closed = threading.Event()
+        self.is_shown = False
 
     def show(self) -> None:
-        if os.isatty(2) and os.environ.get("TERM") != "dumb" and not terminal.is_quiet():
-            terminal.show_status(self._line())
-            threading.Thread(target=self._tick, daemon=True).start()
+        if not os.isatty(2) or os.environ.get("TERM") == "dumb" or terminal.is_quiet():
+            return
+        from rich import progress
+        from rich.console import Console
+
+        columns: list[progress.ProgressColumn | str] = ["{task.description}"]
+        if self._total:
+            columns[:0] = [progress.BarColumn(_BAR_WIDTH), progress.TaskProgressColumn()]
+            columns += [progress.TimeRemainingColumn(), "left"]
+        else:
+            columns += [progress.TimeElapsedColumn(), "elapsed"]
+        self._bar = progress.Progress(*columns, console=Console(file=io.StringIO(), width=120))
+        self._task = self._bar.add_task("", total=self._total or None, completed=self._position)
+        self.is_shown = True
+        terminal.show_status(self._line())
+        threading.Thread(target=self._tick, daemon=True).start()
 
     def advance(self, position: int) -> None:
         self._records += 1
@@ -61,17 +77,26 @@ class Progress:
                     shown_at = now
 
     def _line(self) -> str:
-        elapsed = max(time.monotonic() - self._started, 1e-9)
-        counts = f"{self._skipped + self._records:,} records  {self._records / elapsed:.1f}/s"
-        if not self._total:
-            return f"{counts}  {_clock(elapsed)} elapsed"
-        share = min(self._position / self._total, 1.0)
-        bar = ("#" * int(share * _BAR_WIDTH)).ljust(_BAR_WIDTH, "-")
-        done = self._position - self._first_position
-        left = _clock(elapsed * self._total * (1 - share) / done) if done else "-:--:--"
-        return f"[{bar}] {int(share * 100):3}%  {counts}  {left} left"
+        rate = self._records / max(self._bar.tasks[0].elapsed or 0, 1e-9)
+        counts = f"{self._skipped + self._records:,} records  {rate:.1f}/s"
+        self._bar.update(self._task, completed=self._position, description=self._stage or counts)
+        with self._bar.console.capture() as drawn:
+            self._bar.console.print(self._bar.get_renderable())
+        return drawn.get().rstrip()
 
 
-def _clock(seconds: float) -> str:
-    minutes, second = divmod(round(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{second:02}"
+class Stages:
+    """A bar for each stage of a longer piece of work."""
+
+    def __init__(self) -> None:
+        self._stage, self._bar = "", Progress(0)
+
+    def show(self, stage: str, done: int, total: int) -> None:
+        if stage != self._stage:
+            self._bar.close()
+            self._stage, self._bar = stage, Progress(total, position=done, stage=stage)
+            self._bar.show()
+        self._bar.advance(done)
+
+    def close(self) -> None:
+        self._bar.close()

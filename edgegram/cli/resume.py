@@ -10,7 +10,8 @@ from edgegram.cli.options import RuntimeOptions
 from edgegram.cli.outputs import OutputOptions
 from edgegram.cli.work import Work
 from edgegram.errors import UsageError
-from edgegram.records.journal import Journal, earlier_job, model_digest
+from edgegram.models.header import model_digest
+from edgegram.records.journal import Journal, earlier_job
 from edgegram.records.sink import Sink
 from edgegram.records.source import Source
 
@@ -48,7 +49,7 @@ def open_journal(
         {
             "input": source.digest(),
             "schema": _digest(work.schema),
-            "model": "" if is_empty else model_digest(resolve(model)),
+            "model": "" if is_empty or not work.needs_model else model_digest(resolve(model)),
             "options": _digest([asked, written, source.reading]),
         },
     )

@@ -12,10 +12,15 @@ if TYPE_CHECKING:
 
 
 class Task(Protocol):
+    _has_more_ready: bool
+
     def map(self, records: Iterable[str | None]) -> Iterator["Result"]: ...
 
     @property
     def stats(self) -> "Stats | None": ...
+
+    @property
+    def routes(self) -> dict[str, int]: ...
 
 
 @dataclass(frozen=True)
@@ -26,3 +31,4 @@ class Work:
     shape: Shape  # of one written value
     files: Sequence[str]  # read for the above, so never to be overwritten
     many: bool = False
+    needs_model: bool = True  # for every record

@@ -106,6 +106,12 @@ class Context:
         """The logits after entry `index`: valid until the next pass."""
         return self._pass.logits[self._rows[index]]
 
+    def states(self, entries: Sequence[Entry]) -> np.ndarray:
+        """Run a pass, and give what its last layer made of each token."""
+        self.start_pass([x._replace(wants_logits=True) for x in entries], self._every_token[:0])
+        self.finish_pass()
+        return self._pass.states.transpose(0, 2, 1).reshape(-1, self._network.width)[: len(entries)]
+
     def share(self, source: int, target: int, length: int) -> None:
         self._pages.share(source, target, length)
 

@@ -1,5 +1,6 @@
 """A GGUF file as our kernels read it: mapped, so that processes share one copy of the weights."""
 
+import copy
 import mmap
 from pathlib import Path
 
@@ -95,6 +96,13 @@ class Network:
     def state_format(self) -> str:
         """What a saved KV state depends on, beside the model and the tokens."""
         return digest_of(Path(layers.__file__).parent)
+
+    def up_to(self, layers: int) -> "Network":
+        """The same, with only its first layers."""
+        shallow, offsets = copy.copy(self), self.for_kernels.offsets
+        shallow.for_kernels = self.for_kernels._replace(offsets=offsets[[*range(layers), -1]])
+        shallow.page_bytes = self.page_bytes // (len(offsets) - 1) * layers
+        return shallow
 
     def embed(self, tokens: np.ndarray) -> np.ndarray:
         blocks = self._embeddings[tokens]

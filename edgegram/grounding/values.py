@@ -54,5 +54,10 @@ def comparable(value: Any) -> str:
     return "".join(filter(str.isalnum, text.casefold()))
 
 
+def identity(value: Any) -> Any:
+    """What two values share if they count as the same."""
+    return value if is_number(value) else comparable(value) or value
+
+
 def is_number(value: Any) -> bool:
     return isinstance(value, int | float | Decimal) and not isinstance(value, bool)

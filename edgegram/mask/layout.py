@@ -141,7 +141,7 @@ EXPANSION_CONTEXT, EXPANSION_COUNT, EXPANSION_ITEMS = range(3)
 # A frame: what an object has seen. A bit for each declared key follows, unless it is ordered.
 KEY_COUNT, REQUIRED_LEFT, NEXT_RANK, NEEDS_LEFT, OTHER_COUNT, OTHERS_SEEN, SEEN_BITS = range(7)
 BITS_PER_WORD = 31
-# A frame with this KEY_COUNT stands in for many: it allows every declared key, and may always close.
+# A frame with this KEY_COUNT stands in for many: it allows any declared key, and may close.
 STAND_IN, TAKES_OTHERS = -1, OTHER_COUNT
 
 # A cursor: a position inside a JSON string.

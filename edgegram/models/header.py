@@ -3,6 +3,7 @@
 The `gguf` package's reader takes seconds on a large vocabulary; this one skips arrays.
 """
 
+import hashlib
 import math
 import mmap
 import re
@@ -26,6 +27,7 @@ _FORMATS = """F32 F16 Q4_0 Q4_1 - - - Q8_0 Q5_0 Q5_1 Q2_K Q3_K_S Q3_K_M Q3_K_L Q
 Q5_K_M Q6_K IQ2_XXS IQ2_XS Q2_K_S IQ3_XS IQ3_XXS IQ1_S IQ4_NL IQ3_S IQ3_M IQ2_S IQ2_M IQ4_XS IQ1_M
 BF16 - - - TQ1_0 TQ2_0"""
 _LENGTH = struct.Struct("<Q")
+_MODEL_SAMPLES, _SAMPLE_BYTES = 256, 4096
 _KV_VALUE_BYTES = 2  # llama.cpp keeps keys and values as F16
 # What a GPU back end needs beside weights and the KV cache: its context and compute buffers.
 _VIDEO_RESERVE = 600 * 10**6
@@ -111,6 +113,17 @@ def read_format(path: Path) -> str | None:
     with _reading(path) as reader:
         number = reader.start()[1].get("general.file_type", -1)
     return {at: name for at, name in enumerate(_FORMATS.split()) if name != "-"}.get(number)
+
+
+def model_digest(path: Path) -> str:
+    """Of the size and of blocks from all over: other weights differ nearly everywhere."""
+    size = path.stat().st_size
+    digest = hashlib.sha256(b"%d" % size)
+    with open(path, "rb") as file:
+        for sample in range(_MODEL_SAMPLES + 1):
+            file.seek(max(size - _SAMPLE_BYTES, 0) * sample // _MODEL_SAMPLES)
+            digest.update(file.read(_SAMPLE_BYTES))
+    return digest.hexdigest()
 
 
 @contextmanager

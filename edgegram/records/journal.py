@@ -6,7 +6,6 @@ in rubbish, so resuming trusts only the leading records on which both agree and 
 That is why no record needs an fsync.
 """
 
-import hashlib
 import json
 import os
 import struct
@@ -19,7 +18,6 @@ from edgegram.errors import UsageError
 _VERSION = 1
 _ENTRY = struct.Struct("<I?I")  # length, whether the record failed, checksum
 _LONGEST_HEADER = 1 << 16
-_MODEL_SAMPLES, _SAMPLE_BYTES = 256, 4096
 _RESTART_HINT = "run without --resume to start again, or write to another file"
 
 
@@ -72,9 +70,14 @@ class Journal:
             finally:
                 os.close(folder)
 
-    def add(self, data: bytes, failed: bool) -> None:
-        self._write(_ENTRY.pack(len(data), failed, _checksum(self.records, failed, data)))
-        self.records += 1
+    def add(self, records: list[tuple[bytes, bool]]) -> None:
+        """What was written for each, and whether it failed."""
+        entries = (
+            _ENTRY.pack(len(data), failed, _checksum(index, failed, data))
+            for index, (data, failed) in enumerate(records, self.records)
+        )
+        self._write(b"".join(entries))
+        self.records += len(records)
 
     def close(self) -> None:
         if self._file:
@@ -132,14 +135,3 @@ def _job_in(line: bytes) -> dict[str, str] | None:
         return dict(header["job"]) if header["version"] == _VERSION else None
     except (ValueError, LookupError, TypeError):
         return None
-
-
-def model_digest(path: Path) -> str:
-    """Of the size and of blocks from all over: other weights differ nearly everywhere."""
-    size = path.stat().st_size
-    digest = hashlib.sha256(b"%d" % size)
-    with open(path, "rb") as file:
-        for sample in range(_MODEL_SAMPLES + 1):
-            file.seek(max(size - _SAMPLE_BYTES, 0) * sample // _MODEL_SAMPLES)
-            digest.update(file.read(_SAMPLE_BYTES))
-    return digest.hexdigest()

@@ -12,6 +12,8 @@ _UNPRINTABLE = re.compile(f"[\0-\x08\x0b-\x1f{_BEYOND_JSON}]")
 _KEY, _STRING, _NULL = "1;34", "32", "90"  # jq's colours
 
 _quote = json.JSONEncoder(ensure_ascii=False).encode
+_flat = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+_PLAIN = frozenset({str, int, float, bool, type(None)})
 
 
 class Number(str):
@@ -24,7 +26,8 @@ def printable(text: str) -> str:
 
 
 def compact(value: Any) -> str:
-    return _UNESCAPED.sub(_escape, _dump(value, None, False))
+    text = _dump(value, None, False)
+    return text if text.isascii() and "\x7f" not in text else _UNESCAPED.sub(_escape, text)
 
 
 def indented(value: Any, colour: bool) -> str:
@@ -42,6 +45,9 @@ def _dump(value: Any, margin: str | None, colour: bool) -> str:
     if not isinstance(value, dict | list):
         style = _STRING if isinstance(value, str) else _NULL if value is None else None
         return _paint(_quote(value), style if colour else None)
+    members = value.values() if isinstance(value, dict) else value
+    if margin is None and _PLAIN.issuperset(map(type, members)):
+        return _flat(value)
     inner = margin and margin + "  "
     if isinstance(value, list):
         brackets, parts = "[]", [_dump(item, inner, colour) for item in value]

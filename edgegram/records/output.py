@@ -16,18 +16,26 @@ class Output:
         self._style = style
         self._journal = journal
         self._is_started = False
+        self._pending: list[tuple[bytes, bool]] = []
         self._has_header = bool(journal and journal.records)
 
-    def write(self, rows: Sequence[Any], failed: bool) -> None:
-        self._start()
+    def add(self, rows: Sequence[Any], failed: bool) -> None:
+        """They are written by the next `flush`."""
         header = "" if self._has_header else self._style.header()
         data = "".join([header, *map(self._style.row, rows)]).encode("utf-8", "backslashreplace")
-        self._sink.write(data)
+        self._pending.append((data, failed))
         self._has_header = True
-        if self._journal:
-            self._journal.add(data, failed)
+
+    def flush(self) -> None:
+        pending, self._pending = self._pending, []
+        if pending:
+            self._start()
+            self._sink.write(b"".join(data for data, _ in pending))
+        if pending and self._journal:
+            self._journal.add(pending)
 
     def finish(self) -> None:
+        self.flush()
         self._start()
         self._sink.sync()
 

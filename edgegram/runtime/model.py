@@ -112,6 +112,21 @@ class Model:
             raise ModelError("llama.cpp could not move its KV cache to a larger one")
         return context
 
+    @property
+    def layers(self) -> int:
+        return int(self.weights.setting("block_count") or 0)
+
+    def shallow_context(self, layers: int, cells: int) -> tuple["Context", int]:
+        """One more context, whose passes stop after `layers`, and its number of slots."""
+        sizes = {"pass_tokens": self.pass_tokens, "threads": self.threads}
+        if not self.network:
+            # With more slots, llama.cpp may put a pass's tokens in another order.
+            return llama.Context(self.weights, cells=cells, slots=1, layers=layers, **sizes), 1
+        from edgegram.forward.context import Context
+
+        shallow, slots = self.network.up_to(layers), _USUAL_BATCH
+        return Context(shallow, cells=slots * cells, slots=slots, **sizes), slots
+
     def _count_cells(self, cells: int) -> int:
         cells = min(cells, self.most_cells)
         cells += -cells % _CELL_STEP  # llama.cpp needs at least a cell for each slot.

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, Protocol
 
 from edgegram.errors import UsageError
-from edgegram.grounding.values import Path, comparable, is_number, leaves, pointer
+from edgegram.grounding.values import Path, identity, leaves, pointer
 from edgegram.tasks.result import Result
 
 _MOST_MISSES = 100
@@ -119,7 +119,7 @@ class _Leaf(NamedTuple):
 
     @property
     def key(self) -> Any:
-        return self.value if is_number(self.value) else comparable(self.value) or self.value
+        return identity(self.value)
 
 
 def _by_field(value: Any) -> defaultdict[str, list[_Leaf]]:

@@ -6,7 +6,7 @@ import logging
 import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from datetime import date
 from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -37,6 +37,9 @@ _log = logging.getLogger("edgegram")
 class Task(ABC):
     """Any thread may use one. It pickles without its model, and loads that on first use."""
 
+    _has_more_ready = False
+    """Whether `map` can give its next result without waiting."""
+
     def __init__(
         self,
         model: str | os.PathLike[str] | Engine | None,
@@ -52,6 +55,7 @@ class Task(ABC):
         self._min_confidence, self._sampling = min_confidence, sampling or Sampling()
         self._calendar = calendar_of(today, date_order)
         self._said: set[str] = set()
+        self._engine: Engine | None = None
         self._loaded: tuple[Engine, list[int]] | None = None
 
     def map(self, records: Iterable[str | None]) -> Iterator[Result]:
@@ -67,12 +71,8 @@ class Task(ABC):
             if first is None:
                 yield Result()
                 continue
-            engine, prefix = self._load()
-            jobs = (self._job(engine, text, self._sampling) for text in chain([first], remaining))
             watch = SamenessWatch(self._may_vary)
-            for result in engine.run(jobs, prefix):
-                if isinstance(result, RecordError):
-                    result = Result(error=result)
+            for result in self._results(chain([first], remaining)):
                 self._say([*result._notices, *watch.add(result.value)])
                 yield result
             self._say(watch.end())
@@ -85,14 +85,19 @@ class Task(ABC):
     def close(self) -> None:
         """Free the model. It loads again if there is more work."""
         with _loading:
-            loaded, self._loaded = self._loaded, None
-        if loaded and loaded[0] is not self._model:
-            loaded[0].close()
+            engine, self._engine, self._loaded = self._engine, None, None
+        if engine and engine is not self._model:
+            engine.close()
 
     @property
     def stats(self) -> Stats | None:
         """Where the time and the tokens went, once a model is loaded."""
-        return self._loaded and self._loaded[0].stats
+        return self._engine.stats if self._engine else None
+
+    @property
+    def routes(self) -> dict[str, int]:
+        """With a learned job: the records that it answered, and why others went to the model."""
+        return {}
 
     def __enter__(self: Self) -> Self:
         return self
@@ -101,12 +106,13 @@ class Task(ABC):
         self.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_loaded": None, "_model": getattr(self._model, "path", self._model)}
+        model = getattr(self._model, "path", self._model)
+        return {**vars(self), "_engine": None, "_loaded": None, "_model": model}
 
     # The server's way in: it owns the engine, and submits jobs itself.
 
     def bind(self, engine: Engine) -> None:
-        self._model, self._loaded = engine, None
+        self._model, self._engine, self._loaded = engine, None, None
 
     @property
     def grammars(self) -> list[Grammar]:
@@ -119,6 +125,15 @@ class Task(ABC):
     def job(self, text: str, sampling: Sampling | None = None) -> Job[Result]:
         return self._job(self._load()[0], text, sampling or self._sampling)
 
+    def _results(self, records: Iterable[str | None]) -> Iterator[Result]:
+        engine = self._load()[0]
+        return self._run(self._job(engine, text, self._sampling) for text in records)
+
+    def _run(self, jobs: Iterable[Job[Result]]) -> Generator[Result, None, None]:
+        engine, prefix = self._load()
+        for result in engine.run(jobs, prefix):
+            yield Result(error=result) if isinstance(result, RecordError) else result
+
     def _one(self, text: str) -> Result:
         ticket = self._load()[0].submit(self.job(text), self.prefix)
         try:
@@ -130,7 +145,7 @@ class Task(ABC):
 
     def _say(self, notices: Iterable[str]) -> None:
         """Each once."""
-        for notice in sorted(set(notices) - self._said):
+        for notice in sorted(set(notices) - self._said) if notices else ():
             if len(self._said) < _MOST_NOTICES:
                 self._said.add(notice)
                 _log.warning("%s", notice)
@@ -144,14 +159,20 @@ class Task(ABC):
             return loaded  # Another task may hold the lock while it waits for the model.
         with _loading:
             if self._loaded is None:
-                from edgegram.models import for_extraction
-
-                engine = open_engine(self._model or for_extraction(), self._settings)
+                engine = self._open()
                 for reader in self._all_readers():
                     reader.prepare(engine)
                 prefix = self._prepare(engine)
                 self._loaded = engine, prefix
             return self._loaded
+
+    def _open(self) -> Engine:
+        with _loading:
+            if self._engine is None:
+                from edgegram.models import for_extraction
+
+                self._engine = open_engine(self._model or for_extraction(), self._settings)
+            return self._engine
 
     def _job(self, engine: Engine, text: str | None, sampling: Sampling) -> Job[Result]:
         if text is None:

@@ -20,7 +20,7 @@ _LINE_END = re.compile(r"(?<![^\S\r\n])[^\S\r\n]*(?:\r\n?|\n)")
 _ODD_SPACE = re.compile(r"[^\S\n\t ]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Thai to Myanmar, Khmer, Chinese, Japanese and Korean: any character may start or end a word.
-_UNSPACED = re.compile(
+UNSPACED = re.compile(
     "[\u0e00-\u109f\u1780-\u17ff\u2e80-\u312f\u3190-\ua4cf\uf900-\ufaff\uff66-\uff9f"
     "\uac00-\ud7a3\U00020000-\U0003ffff]"
 )
@@ -103,6 +103,6 @@ def _collapsed(unit: str) -> str:
 def _kind(char: str) -> int:
     if unicodedata.category(char)[0] == "M" or char == _JOINER:
         return _MARK
-    if not char.isalnum() or _UNSPACED.match(char):
+    if not char.isalnum() or UNSPACED.match(char):
         return _GAP
     return _UPPER if char.isupper() else _LOWER if char.isalpha() else _DIGIT

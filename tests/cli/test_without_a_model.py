@@ -129,7 +129,7 @@ def test_progress_needs_a_terminal_and_quiet_removes_it(no_model):
     no_model.write("blank", "\n" * 30_000)
     command = f"edgegram extract {PERSON} --lines blank > out"
     _, screen = no_model.on_terminal(command, streams=["stderr"])
-    assert re.search(r"\d%  [\d,]+ records  [\d.]+/s  \d:\d\d:\d\d left", screen)
+    assert re.search(r"\d% [\d,]+ records  [\d.]+/s \S+:\S\S:\S\S left", screen)
     assert screen.endswith("\r\x1b[K")
     assert no_model.on_terminal(f"{command} -q", streams=["stderr"]) == (0, "")
 

@@ -144,7 +144,8 @@ def run_job(path, job="same"):
         done = journal.records
         output = Output(sink, Separated(shape(a=STRING), tabs=False), journal)
         for index in range(done, len(ROWS)):
-            output.write(ROWS[index], failed=index == 1)
+            output.add(ROWS[index], failed=index == 1)
+            output.flush()
         output.finish()
         return done, journal.failures
     finally:

@@ -74,7 +74,7 @@ def _add_part(arena: Words, end: int, item: int, source: int, here: int) -> int:
 
 @device
 def _add_parts_of(arena: Words, end: int, state: int, source: int) -> int:
-    """The same for each item of a state. The rules that it calls stand for their callers, if few."""
+    """The same for each item of a state. If few, the rules it calls stand for their callers."""
     expansion = expand(arena, state)
     items, count = expansion + at.EXPANSION_ITEMS, arena[expansion + at.EXPANSION_COUNT]
     if count > _MOST_ITEMS:

@@ -1,0 +1,1 @@
+"""Learned jobs against `extract` and classic learners."""

@@ -1,0 +1,1 @@
+"""From labelled rows to a tagger and classifiers. It knows nothing of decoding."""
