@@ -8,7 +8,9 @@ import json
 import logging
 import tempfile
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ import numba
 import numpy as np
 
 from bench.common import REPORTS, data_folder, load_task, machine, notice, table, write_section
-from bench.mask_engines import LlamaSampler, Llguidance, Ours, Start, Steps, Tokens
+from bench.mask_engines import Glrmask, LlamaSampler, Ours, Start, Steps, Tokens
 from bench.mask_sharing import sharing_table
 from bench.mask_steps import Figures, run_text
 from bench.maskbench import read_cases
@@ -86,29 +88,30 @@ def precompiled_table(tokens: Tokens) -> str:
         (case.schema, [text for text, valid in case.texts if valid])
         for case in read_cases(tokens, _PRECOMPILED_EVERY)
     ]
-    ours, peer, copy = Ours(tokens), Llguidance(tokens), copy_time(tokens)
+    ours, peer, copy = Ours(tokens), Glrmask(tokens), copy_time(tokens)
     rows = []
     for label, narrow, jobs in (("generation", True, generated), ("MaskBench", False, checked)):
-        our_times, peer_times, count = [], [], 0
+        times: list[list[list[int]]] = []
         for schema, texts in jobs:
-            with tempfile.TemporaryDirectory() as folder:
-                path = Path(folder, "grammar.egc")
-                try:
-                    theirs = step_times(peer.from_schema(schema), texts, tokens.end)
-                    precompile(Grammar.from_schema(schema, narrow=narrow), tokens.vocabulary, path)
-                    our_times += step_times(
-                        ours.from_grammar(load_grammar(path)), texts, tokens.end
-                    )
-                except (ValueError, GrammarError, RuntimeError):
-                    continue  # Only the schemas that both engines pass are timed.
-            peer_times += theirs
-            count += 1
-        figures, peer_p99 = Figures.of(our_times), Figures.of(peer_times).p99
-        mean = (f"{figures.mean:.1f}", f"{figures.mean / copy:.1f} ×")
-        p99 = (f"{figures.p99:.1f}", f"{figures.p99 / peer_p99:.2g} ×")
-        rows.append((f"{label}, {count} schemas", *mean, *p99))
-    header = ("mean step (µs)", f"to a native copy ({copy:.2f} µs)", "p99 (µs)", "to llguidance's")
-    return table(("precompiled", *header), rows)
+            # Only the schemas that both engines pass are timed.
+            with (
+                tempfile.TemporaryDirectory() as folder,
+                suppress(ValueError, GrammarError, RuntimeError),
+            ):
+                path, grammar = Path(folder, "a.egc"), Grammar.from_schema(schema, narrow=narrow)
+                theirs = step_times(peer.from_schema(schema), texts, tokens.end)
+                cold = step_times(ours.from_grammar(grammar), texts, tokens.end)
+                precompile(grammar, tokens.vocabulary, path)
+                warm = step_times(ours.from_grammar(load_grammar(path)), texts, tokens.end)
+                times.append([warm, cold, theirs])
+        figures, unwarmed, peers = (
+            Figures.of([*chain(*each)]) for each in zip(*times, strict=True)
+        )
+        mean = [f"{figures.mean / x:.2f} ×" for x in (copy, unwarmed.mean, peers.mean)]
+        p99 = f"{figures.p99:.1f}", f"{figures.p99 / peers.p99:.2f} ×"
+        rows.append((f"{label}, {len(times)} schemas", f"{figures.mean:.1f}", *mean, *p99))
+    means = "mean step (µs)", f"to a native copy ({copy:.2f} µs)", "to cold", "to GLRMask's"
+    return table(("precompiled", *means, "p99 (µs)", "to GLRMask's"), rows)
 
 
 def growth_table(llama3: Tokens) -> str:

@@ -12,7 +12,7 @@ from edgegram.mask.vocabulary import Vocabulary
 # 24 MB: address space that is touched only as it fills, and small enough for malloc to recycle.
 HEAP_WORDS = 6 << 20
 _MOST_HEAP_WORDS = 192 << 20
-_HUGE_PAGE_WORDS = 1 << 19
+_PAGE_WORDS, _HUGE_PAGE_WORDS = 1 << 10, 1 << 19
 
 
 class CompiledGrammar:
@@ -58,6 +58,9 @@ def _mapped_arena(image: Image, vocabulary: Vocabulary, heap_words: int) -> Aren
         return None
     # The heap goes on in a huge page of its own: a fault for each small one costs more than a miss.
     memory[at.TOP] += -(memory.ctypes.data // 4 + int(memory[at.TOP])) % _HUGE_PAGE_WORDS
+    # Every miss writes to the hash table and the heap, so their pages are made ours now.
+    memory[memory[at.BUCKETS] : memory[at.BLANK_ROW] : _PAGE_WORDS] += 0
+    memory[memory[at.TOP]] = 0
     return Arena(memory, vocabulary, heap_words)
 
 
