@@ -5,7 +5,6 @@ import logging
 import os
 import sys
 import threading
-import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -16,6 +15,7 @@ import llama_cpp
 import numpy as np
 
 from edgegram.errors import ModelError
+from edgegram.system import native
 
 # The binding's annotations describe C pointers too narrowly to be of use.
 _c: Any = llama_cpp
@@ -25,6 +25,9 @@ _LOG_LEVEL_ERROR = 4
 _DEVICE_GPU, _DEVICE_INTEGRATED_GPU = 1, 2
 _F32, _F16, _Q8_0, _BF16 = 0, 1, 8, 30  # ggml_type
 _NO_FREE_CELL, _ABORTED = 1, 2
+_POOL_PARAMS_BYTES = (
+    1024  # `ggml_threadpool_params` has a byte for each of 512 CPUs, and a few more.
+)
 
 _log = logging.getLogger("edgegram")
 _errors: list[str] = []
@@ -35,6 +38,8 @@ class Gpu(NamedTuple):
     name: str
     free_bytes: int
     total_bytes: int
+    shares_memory: bool = False
+    """Whether its memory is the machine's own, as on Apple silicon."""
 
 
 class Entry(NamedTuple):
@@ -87,20 +92,22 @@ def system_info() -> str:
 
 
 def gpus() -> list[Gpu]:
+    """Those that llama.cpp would use: an integrated one only if there is no other."""
     _start()
     if not _c.llama_supports_gpu_offload():
         return []
-    found = []
+    found: dict[int, list[Gpu]] = {_DEVICE_GPU: [], _DEVICE_INTEGRATED_GPU: []}
     for index in range(_ggml("ggml_backend_dev_count", ctypes.c_size_t)()):
         get = _ggml("ggml_backend_dev_get", ctypes.c_void_p)
         device = ctypes.c_void_p(get(ctypes.c_size_t(index)))
         kind = _ggml("ggml_backend_dev_type", ctypes.c_int)(device)
-        if kind in (_DEVICE_GPU, _DEVICE_INTEGRATED_GPU):
+        if kind in found:
             free, total = ctypes.c_size_t(), ctypes.c_size_t()
             _ggml("ggml_backend_dev_memory", None)(device, ctypes.byref(free), ctypes.byref(total))
             name = _ggml("ggml_backend_dev_description", ctypes.c_char_p)(device)
-            found.append(Gpu(name.decode(errors="replace"), free.value, total.value))
-    return found
+            shares = kind == _DEVICE_INTEGRATED_GPU or sys.platform == "darwin"
+            found[kind].append(Gpu(name.decode(errors="replace"), free.value, total.value, shares))
+    return found[_DEVICE_GPU] or found[_DEVICE_INTEGRATED_GPU]
 
 
 class Weights:
@@ -124,7 +131,7 @@ class Weights:
                 self.handle = _c.llama_model_load_from_file(os.fsencode(path), params)
                 if not self.handle:
                     raise _load_error(path, errors)
-        _free_with(self, _c.llama_model_free, self.handle)
+        self.use = native.Use(self, _c.llama_model_free, self.handle)
         self.vocab = _c.llama_model_get_vocab(self.handle)
         if _c.llama_vocab_type(self.vocab) == _c.LLAMA_VOCAB_TYPE_NONE:
             raise ModelError(f"{path} is not a text generator: it has no vocabulary")
@@ -158,15 +165,6 @@ class Weights:
     def width(self) -> int:
         return int(_c.llama_model_n_embd(self.handle))
 
-    @property
-    def cell_bytes(self) -> int:
-        """What one token takes in the KV cache, whose numbers have two bytes each."""
-        usual = self.width // max(1, _c.llama_model_n_head(self.handle))
-        sizes = (self.setting(f"attention.{part}_length") or "" for part in ("key", "value"))
-        width = sum(int(size) if size.isdigit() else usual for size in sizes)
-        heads = _c.llama_model_n_head_kv(self.handle)
-        return int(2 * width * heads * _c.llama_model_n_layer(self.handle))
-
     def metadata(self, key: str) -> str | None:
         size = _c.llama_model_meta_val_str(self.handle, key.encode(), None, 0)
         if size < 0:
@@ -184,7 +182,8 @@ class Weights:
         size = 64
         while True:
             piece = ctypes.create_string_buffer(size)
-            length = _c.llama_token_to_piece(self.vocab, token, piece, size, 0, True)
+            with self.use:
+                length = _c.llama_token_to_piece(self.vocab, token, piece, size, 0, True)
             if length >= 0:
                 return piece.raw[:length]
             size = -length
@@ -194,7 +193,8 @@ class Weights:
         size = len(text) + 4
         while True:
             tokens = (ctypes.c_int32 * size)()
-            count = _c.llama_tokenize(self.vocab, text, len(text), tokens, size, False, False)
+            with self.use:
+                count = _c.llama_tokenize(self.vocab, text, len(text), tokens, size, False, False)
             if count >= 0:
                 return list(tokens[:count])
             size = -count
@@ -224,7 +224,8 @@ class Context:
         params.swa_full = True  # Or a sliding window would drop cells that a prefix shares.
         _start()
         self._weights = weights
-        self._handle = _c.llama_init_from_model(weights.handle, params)
+        with weights.use:
+            self._handle = _c.llama_init_from_model(weights.handle, params)
         if not self._handle:
             raise ModelError(
                 f"not enough memory for a context of {cells} tokens",
@@ -232,7 +233,12 @@ class Context:
             )
         self._batch = _c.llama_batch_ext_init(self._handle)
         self._memory = _c.llama_get_memory(self._handle)
-        self.close = _free_with(self, _free_context, self._handle, self._batch, weights)
+        self._window = _c.llama_model_n_swa(weights.handle)
+        # Built without OpenMP, as on macOS, ggml would start its threads anew for every pass.
+        pool = _thread_pool(threads)
+        _ggml("llama_attach_threadpool", None)(ctypes.c_void_p(self._handle), pool, pool)
+        self._use = native.Use(self, _free_context, self._handle, self._batch, pool, weights)
+        self.close = self._use.free
         self.cells: int = _c.llama_n_ctx(self._handle)
         self._logits_type: Any = ctypes.c_float * weights.token_count
         # llama.cpp polls a callback after each graph node. One in Python would fight for the
@@ -244,7 +250,7 @@ class Context:
 
     @property
     def is_open(self) -> bool:
-        return bool(self.close.alive)
+        return self._use.is_open
 
     def abort(self) -> None:
         """Stop the running pass and all later ones. Any thread may call this."""
@@ -284,8 +290,9 @@ class Context:
     def states(self, entries: Iterable[Entry]) -> np.ndarray:
         """Run a pass of one slot's tokens, and give what its last layer made of each."""
         self._states.clear()
-        self.start_pass(entries)
-        self.finish_pass()
+        with self._use:
+            self.start_pass(entries)
+            self.finish_pass()
         if not self._states:
             raise ModelError("llama.cpp does not show this model's layers, so it cannot learn")
         return np.concatenate(self._states)
@@ -294,9 +301,18 @@ class Context:
         """Let the empty slot `target` use the first cells of `source`. Nothing is copied."""
         _c.llama_memory_seq_cp(self._memory, source, target, 0, length)
 
-    def truncate(self, slot: int, length: int) -> bool:
-        """Keep only a slot's first tokens. False if the model cannot; 0 always works."""
-        return bool(_c.llama_memory_seq_rm(self._memory, slot, length or -1, -1))
+    def shortest_cut(self, slot: int) -> int:
+        """The fewest of its tokens, other than none, that a slot can be cut or shared down to.
+
+        llama.cpp neither saves the cells behind a sliding window, nor keeps them when it is full.
+        """
+        first = _c.llama_memory_seq_pos_min(self._memory, slot) if self._window else 0
+        return int(first + self._window if first > 0 else 0)
+
+    def truncate(self, slot: int, length: int) -> None:
+        """Keep only a slot's first tokens. A recurrent state can keep none but all."""
+        if not _c.llama_memory_seq_rm(self._memory, slot, length or -1, -1):
+            raise ModelError("llama.cpp could not rewind the model's memory")
 
     def save(self, slot: int | None = None) -> np.ndarray:
         """The state of one slot, or of all."""
@@ -333,15 +349,16 @@ def _pointer(array: np.ndarray) -> Any:
     return array.ctypes.data_as(ctypes.POINTER(ctypes.c_uint8))
 
 
-def _free_with(owner: object, free: Any, *handles: object) -> Any:
-    finalizer = weakref.finalize(owner, free, *handles)
-    finalizer.atexit = False  # Another thread may still be computing, and the OS frees faster.
-    return finalizer
+def _thread_pool(threads: int) -> ctypes.c_void_p:
+    params = ctypes.create_string_buffer(_POOL_PARAMS_BYTES)
+    _ggml("ggml_threadpool_params_init", None)(params, threads)
+    return ctypes.c_void_p(_ggml("ggml_threadpool_new", ctypes.c_void_p)(params))
 
 
-def _free_context(handle: int, batch: int, _outlives_the_context: Weights) -> None:
+def _free_context(handle: int, batch: int, pool: ctypes.c_void_p, _outlives_it: Weights) -> None:
     _c.llama_batch_ext_free(batch)
     _c.llama_free(handle)
+    _ggml("ggml_threadpool_free", None)(pool)
 
 
 def file_size(path: Path) -> int:
@@ -392,11 +409,13 @@ def _load_error(path: Path | str, errors: list[str]) -> ModelError:
 
 @cache
 def _ggml(name: str, result: Any) -> Any:
-    """A ggml function, from whichever library of this build exports it."""
+    """A function that the binding lacks, from whichever library of this build exports it."""
     from llama_cpp._ctypes_extensions import load_shared_library
 
     folder = _c.llama_cpp._base_path
-    libraries = (load_shared_library(stem, folder) for stem in ("ggml", "ggml-base"))
+    libraries = (
+        load_shared_library(stem, folder) for stem in ("ggml", "ggml-base", "llama", "ggml-cpu")
+    )
     function = next(getattr(library, name) for library in libraries if hasattr(library, name))
     function.restype = result
     return function

@@ -11,7 +11,7 @@ from edgegram.grounding.layouts import layouts_of
 from edgegram.grounding.values import spell
 from edgegram.runtime.engine import Engine
 from edgegram.tasks import prompts
-from edgegram.tasks.call_format import call_format
+from edgegram.tasks.native_format import call_format
 from edgegram.tasks.tools import read_tools
 from edgegram.text.dates import Calendar
 from edgegram.text.moments import Moments

@@ -12,7 +12,15 @@ from edgegram.cli.command import command, new_app
 from edgegram.cli.constraints import ConstraintOptions
 from edgegram.cli.inputs import announce_keyboard_input
 from edgegram.cli.job import CUT_SHORT, print_stats
-from edgegram.cli.options import AllowCut, RuntimeOptions, SamplingOptions, Stats, as_text, option
+from edgegram.cli.options import (
+    AllowCut,
+    NoStdin,
+    RuntimeOptions,
+    SamplingOptions,
+    Stats,
+    as_text,
+    option,
+)
 from edgegram.errors import RecordError, UsageError
 from edgegram.grammar.exact_json import Compactor
 from edgegram.records.jsontext import printable
@@ -45,6 +53,7 @@ def generate(
         str | None,
         option(None, "--system", metavar="TEXT", callback=as_text, help="A system message."),
     ] = None,
+    no_stdin: NoStdin = False,
     runtime: RuntimeOptions,
     stats: Stats = False,
     sampling: SamplingOptions,
@@ -56,7 +65,9 @@ def generate(
     grammar = constraint.load(narrow=True)
     choices, settings = sampling.sampling(), runtime.settings()
     prompt = "" if prompt is None or prompt == STDIN else prompt
-    text = _standard_input(is_needed=not prompt)
+    if no_stdin and not prompt:
+        raise UsageError("-n reads no standard input, so give the prompt as an argument")
+    text = "" if no_stdin else _standard_input(is_needed=not prompt)
     with closing(_Stream(is_json=grammar.kind == "schema")) as stream:
         generation = generate(
             prompt,

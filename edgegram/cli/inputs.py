@@ -8,10 +8,10 @@ from typing import Annotated
 
 import typer
 
-from edgegram.cli.options import as_text, option
+from edgegram.cli.options import NoStdin, option
 from edgegram.errors import UsageError
 from edgegram.records.source import MAX_RECORD_CHARACTERS, Layout, Reading, Source
-from edgegram.textstream import STDIN
+from edgegram.textstream import STDIN, from_system
 
 log = logging.getLogger("edgegram")
 
@@ -35,13 +35,13 @@ class InputOptions:
         bool, option("Input", "--csv", help="CSV or TSV with a header, the text in --field.")
     ] = False
     field: Annotated[
-        str | None,
+        list[str] | None,
         option(
             "Input",
             "--field",
             metavar="NAME",
-            callback=as_text,
-            help="The column for --csv, or a path such as user.bio for --jsonl.",
+            help="The column for --csv, or a path such as user.bio for --jsonl. If it is repeated, "
+            "the model gets each with its name.",
         ),
     ] = None
     encoding: Annotated[
@@ -61,6 +61,7 @@ class InputOptions:
             help="Refuse a record of more characters.",
         ),
     ] = MAX_RECORD_CHARACTERS
+    no_stdin: NoStdin = False
 
     def reading(self) -> Reading:
         flags = {
@@ -73,13 +74,17 @@ class InputOptions:
         layouts = [layout for layout, given in flags.items() if given] or [Layout.WHOLE]
         if len(layouts) > 1:
             raise UsageError("give only one of --lines, --paragraphs, -0, --jsonl and --csv")
-        if self.field is not None and not (self.csv or self.jsonl):
+        fields = tuple(dict.fromkeys(map(from_system, self.field or ())))
+        if fields and not (self.csv or self.jsonl):
             raise UsageError("--field needs --csv or --jsonl")
-        if self.jsonl and not self.field:
+        if self.jsonl and not any(fields):
             raise UsageError("--jsonl needs --field PATH", "--lines takes each line as it is")
-        return Reading(layouts[0], self.field, self.encoding, self.max_record)
+        field = fields if fields[1:] else next(iter(fields), None)
+        return Reading(layouts[0], field, self.encoding, self.max_record)
 
     def source(self, files: Sequence[str] | None) -> Source:
+        if self.no_stdin and (not files or STDIN in files):
+            raise UsageError("-n reads no standard input, so name the files to read")
         return Source(files or [], self.reading())
 
 

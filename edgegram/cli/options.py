@@ -44,6 +44,9 @@ Model = Annotated[
 Stats = Annotated[
     bool, option("Model", "--stats", help="Print timings, token counts and peak memory to stderr.")
 ]
+NoStdin = Annotated[
+    bool, option("Input", "--no-stdin", "-n", help="Read no standard input, as in a shell loop.")
+]
 AllowCut = Annotated[
     bool,
     option("Sampling", "--allow-cut", help="Count output cut short by the budget as a success."),

@@ -115,9 +115,11 @@ class Context:
     def share(self, source: int, target: int, length: int) -> None:
         self._pages.share(source, target, length)
 
-    def truncate(self, slot: int, length: int) -> bool:
+    def shortest_cut(self, slot: int) -> int:
+        return 0
+
+    def truncate(self, slot: int, length: int) -> None:
         self._pages.truncate(slot, length)
-        return True
 
     def save(self, slot: int) -> np.ndarray:
         return self._pages.save(slot)

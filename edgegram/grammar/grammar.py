@@ -79,7 +79,7 @@ class Grammar:
         lenient: bool = False,
         path: str | os.PathLike[str] | None = None,
     ) -> Grammar:
-        """The JSON texts that a schema (a dict, a bool or a pydantic model) accepts.
+        """The JSON texts that a schema (a dict, a bool, or a class with typed fields) accepts.
 
         `narrow` gives the form for generation: keys in schema order, bounded numbers, no undeclared
         keys unless the schema asks for them, and no spaces but, if `spaced`, one after `,` and `:`.

@@ -13,6 +13,7 @@ from edgegram.grounding.copyable import Copyable
 from edgegram.grounding.field import Field
 from edgegram.grounding.fields import Fields
 from edgegram.grounding.shortlist import Shortlist
+from edgegram.grounding.style import Style
 from edgegram.grounding.values import Path, is_number
 from edgegram.runtime.options import Sampling
 from edgegram.text.dates import Calendar
@@ -37,6 +38,8 @@ class Asker:
     """The prompt about an empty text."""
     request: str | None = None
     """In a conversation, the part of the source that a class is about."""
+    style: Style | None = None
+    """How the model spells the root's members, if not as JSON."""
     classes: dict[Path, dict[Any, float]] = field(default_factory=dict)
     """The score of each option, for the fields that classify the record."""
     is_cut: bool = False

@@ -118,7 +118,7 @@ class Asking:
             features = spans[0].features
             if features["opening"] + features["stay"] < _LEAVES_THE_RECORD:
                 written = yield from self._write("string")
-                if not self._is_miscopied(exact_json.loads(written.data)):
+                if not self._is_miscopied(exact_json.loads(written.data) or ""):
                     return Kind.WRITTEN, [written]
         return Kind.SPAN, spans
 

@@ -7,7 +7,9 @@ from itertools import pairwise
 import numpy as np
 
 from edgegram.grounding.asker import Asker
+from edgegram.grounding.cursor import Cursor
 from edgegram.grounding.shortlist import Chances, Shortlist
+from edgegram.grounding.values import NULL
 from edgegram.mask.vocabulary import Vocabulary
 from edgegram.runtime.logits import union
 from edgegram.runtime.requests import Job, Look
@@ -49,9 +51,18 @@ def weigh(
     return scores
 
 
-def odds_of_null(asker: Asker, lead: bytes) -> Job[float]:
-    """The model's log-odds of null after a key's colon."""
-    null, _ = yield from chances_of(asker, lead, [b" null", b' "'])
+def weigh_values(
+    asker: Asker, cursor: Cursor, values: list[bytes], bonuses: list[float]
+) -> Job[np.ndarray]:
+    """The same for values in JSON, as the model would spell them at the cursor."""
+    shown = list(map(cursor.shown, values))
+    return weigh(asker, cursor.lead + cursor.gap, shown, bonuses, cursor.end)
+
+
+def odds_of_null(asker: Asker, cursor: Cursor) -> Job[float]:
+    """The model's log-odds of null after a key."""
+    texts = [cursor.gap + each for each in (cursor.shown(NULL), cursor.quote or b"0")]
+    null, _ = yield from chances_of(asker, cursor.lead, texts)
     return _log_odds(null)
 
 

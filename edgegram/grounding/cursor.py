@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from edgegram.grounding.position import Position
+from edgegram.grounding.style import Style
 from edgegram.grounding.values import Path
 from edgegram.mask.matcher import Matcher
 from edgegram.mask.vocabulary import Vocabulary
@@ -28,6 +29,21 @@ class Cursor:
     path: Path = ()
     gap: bytes = b""
     """The space before a value. It is in neither yet, as it may be part of the value's token."""
+    style: Style | None = None
+    """How the model spells a value here, if not as JSON."""
+
+    @property
+    def quote(self) -> bytes:
+        """What the model opens a string with."""
+        return self.style.quote if self.style else b'"'
+
+    @property
+    def end(self) -> bytes:
+        """The byte with which the model goes on after a value."""
+        return self.style.between[:1] if self.style else b","
+
+    def shown(self, value: bytes) -> bytes:
+        return self.style.value(value) if self.style else value
 
     @cached_property
     def slack(self) -> int:

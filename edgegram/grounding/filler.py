@@ -51,10 +51,11 @@ def fill(
     asker: Asker, matcher: Matcher, lead: bytes, budget: int, skipped: Collection[str] = ()
 ) -> Job[Node]:
     """The value after `lead`, in `budget` tokens. The root's `skipped` keys are not asked."""
-    if not asker.engine.model.can_roll_back:
-        yield Look(asker.prompt, is_checkpoint=True)
-    elif not asker.engine.model.is_tuned:
+    if not asker.engine.model.is_tuned:
         yield from classify(asker)
+    if not asker.engine.model.can_roll_back:
+        # Every question starts so, and a recurrent state is kept where a look ends.
+        yield Look(asker.tokens(lead)[: -1 if lead else None])
     count = asker.engine.tokenizer.continuation
     start = Cursor(matcher, lead, lambda data: len(count(data)), budget)
     return (yield from _Filler(asker, skipped).fill(start))
@@ -132,7 +133,9 @@ class _Filler:
         return question
 
     def _object(self, at: Cursor, around: _Around) -> Job[Container]:
-        outline, opening = self._fields.at(at.path).outline, at.lead
+        outline, style = self._fields.at(at.path).outline, None if at.path else self._asker.style
+        opening = at.lead[:-1] + style.opening if style else at.lead
+        at = replace(at, style=None)
         whole, shown = Container(False, around.absent is None), b""
         is_alone, comma, asked = not (at.path or outline.branches), b"", set[str]()
         features = dict(around.features)
@@ -145,20 +148,25 @@ class _Filler:
             name = spell(key).encode() + b":"
             lead, path = opening + shown + name, (*at.path, key)
             cursor = replace(at.after(comma + name), lead=lead, path=path, gap=b" ")
+            if style:
+                cursor = replace(
+                    cursor.after(b""), lead=opening + shown + style.key(key), style=style
+                )
             if may_omit and cursor.slack < 0:
                 self._asker.is_cut = True
                 continue
             member = yield from self._member(cursor, may_omit, _Around(absent, features, barren))
             whole.members.append(member)
             if data := spelt(member.node) or member.if_absent:
-                at, comma = replace(cursor.after(data), path=at.path), b", "
+                at, comma = replace(cursor.after(data), path=at.path, style=None), b", "
             elif absent is not None:
                 break
             inside = list(questions(member.node))
             # A key of the model's own must be seen, or it would give that one again.
             if not is_alone or key not in outline.keys or any(map(_is_own_words, inside)):
                 seen = spelt(member.node, for_model=True) or member.if_absent or NULL
-                shown += name + b" " + seen + b", "
+                pair = style and style.key(key) + style.value(seen) + style.between
+                shown += pair or name + b" " + seen + b", "
             if copied := [each for each in inside if each.is_of_the_text]:
                 support = max(each.chance * each.is_new for each in copied)
                 barren *= not any(each.answer for each in copied)
@@ -180,7 +188,8 @@ class _Filler:
         orders = [each.keys for each in outline.branches or [outline]]
         keys = [key for key in dict.fromkeys(map(allowed, orders)) if key is not None]
         if keys[1:]:
-            names = [spell(key).encode() for key in keys]
+            style = None if at.path else self._asker.style
+            names = [style.key(key) if style else spell(key).encode() for key in keys]
             scores = yield from weigh(self._asker, lead, names, [0.0] * len(keys), end=b":")
             return keys[int(scores.argmax())], False, None
         may_close = at.takes(b"}")
@@ -221,7 +230,7 @@ class _Filler:
         if is_spare and absent is None and is_list:
             absent = -math.inf  # The list asks about its first item.
         elif is_spare and absent is None and (is_container or not self._always_answers(cursor)):
-            absent = yield from odds_of_null(self._asker, cursor.lead)
+            absent = yield from odds_of_null(self._asker, cursor)
         is_barren = is_container and around.barren >= _MOST_BARREN
         if absent is not None and (is_barren or self._is_hopeless(cursor, absent)):
             unasked = self._unasked(cursor, False)
@@ -236,7 +245,7 @@ class _Filler:
         while not items or at.takes(b","):
             comma, gap = (b",", b" ") if items else (b"", b"")
             inner = (*path, len(items))
-            cursor = replace(at.after(comma), lead=lead + comma, path=inner, gap=gap)
+            cursor = replace(at.after(comma), lead=lead + comma, path=inner, gap=gap, style=None)
             may_end, absent = at.takes(b"]") or not (items or whole.is_certain), None
             is_judged = self._fields.at(inner).is_judged
             if may_end and (items or not self._always_answers(cursor)):

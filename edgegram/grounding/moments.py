@@ -6,7 +6,7 @@ Under a date's mask, a model that copies "14 March 2025" would be made to write 
 import numpy as np
 
 from edgegram.grounding.asker import Asker
-from edgegram.grounding.choices import normalised, weigh
+from edgegram.grounding.choices import normalised, weigh_values
 from edgegram.grounding.cursor import Cursor
 from edgegram.grounding.question import Candidate, Refused
 from edgegram.grounding.values import spell
@@ -42,7 +42,7 @@ def moment_candidates(asker: Asker, cursor: Cursor) -> Job[list[Candidate]]:
         for own, value in zip(written, values, strict=True)
     ]
     texts = sorted(set().union(*ways))
-    weighed = yield from weigh(asker, cursor.lead + cursor.gap, texts, [0.0] * len(texts))
+    weighed = yield from weigh_values(asker, cursor, texts, [0.0] * len(texts))
     by_text = dict(zip(texts, weighed.tolist(), strict=True))
     scores = np.array([np.logaddexp.reduce([by_text[text] for text in each]) for each in ways])
     # How far the model leaves the text for a date of its own, where it could have spelt these.

@@ -15,7 +15,7 @@ import numpy as np
 
 from edgegram.grammar.grammar import Grammar
 from edgegram.grounding.asker import Asker
-from edgegram.grounding.choices import weigh
+from edgegram.grounding.choices import weigh_values
 from edgegram.grounding.cues import is_labelled
 from edgegram.grounding.cursor import Cursor
 from edgegram.grounding.field import Field
@@ -31,7 +31,7 @@ from edgegram.text.numbers import Number, find_codes
 from edgegram.text.source import Span
 
 _NUMBER = r"-?\d{1,30}(?:\.\d{1,30})?"
-_ENDING = r'[,}\]/\n ][,}\]"\n ]{0,8}'
+_ENDING = r'[,})\]/\n ][,})\]"\n ]{0,8}'
 _WHOLE = re.compile(rf"\s*({_NUMBER})(?=[^\d.])".encode())
 # Against a number that the text lacks, one that it has needs this share of the probability: if the
 # schema allows it, and if not, where the model will have been shy of it.
@@ -203,7 +203,7 @@ def _best_rival(
     field = asker.fields.at(cursor.path)
     labels = [_LABELLED * _is_labelled(asker, field, number) for number in by_text.values()]
     bonuses = [*labels, 0.0][: len(values)]
-    scores = yield from weigh(asker, cursor.lead + cursor.gap, values, bonuses)
+    scores = yield from weigh_values(asker, cursor, values, bonuses)
     best = int(np.argmax(scores[: len(labels)] + labels))
     lead = scores[best] + labels[best] - scores[values.index(f"{wish:f}".encode())]
     return by_text[values[best]], float(scores[best]), float(lead)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from edgegram.grounding.asker import Asker
-from edgegram.grounding.choices import normalised, weigh
+from edgegram.grounding.choices import normalised, weigh_values
 from edgegram.grounding.classes import in_place
 from edgegram.grounding.cursor import Cursor
 from edgegram.grounding.field import Field
@@ -47,7 +47,7 @@ def option_candidates(
     ):
         scores = yield from in_place(asker, field.column, cursor.lead, values)
     else:
-        scores = yield from weigh(asker, cursor.lead + cursor.gap, values, bonuses)
+        scores = yield from weigh_values(asker, cursor, values, bonuses)
     shares, candidates = normalised(scores), []
     for index in np.argsort(-shares - bonuses, kind="stable")[:_MOST_CANDIDATES]:
         luck = asker.luck()

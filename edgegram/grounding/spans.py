@@ -59,7 +59,7 @@ class SpanSearch:
         self._asker, self._cursor, self._text = asker, cursor, asker.copyable
         self._vocab, self._floor = asker.engine.vocab, -math.inf if is_needed else _HOPELESS
         field = asker.fields.at(cursor.path)
-        self._lengths = field.lengths
+        self._lengths, self._closer = field.lengths, cursor.quote or cursor.end
         # Whether the model would rather write than copy depends on all that it might write.
         self._shortlist = None if field.may_be_written else asker.shortlist
         self._weights = self._text.start_weights.copy()
@@ -75,7 +75,7 @@ class SpanSearch:
         cursor, prompt = self._cursor, self._asker.prompt
         if not (self._weights.any() and cursor.takes(cursor.gap + b'"')):
             return []
-        head = self._asker.engine.tokenizer.continuation(cursor.lead + cursor.gap + b'"')
+        head = self._asker.engine.tokenizer.continuation(cursor.lead + cursor.gap + cursor.quote)
         self._most_tokens = len(head) + max(0, cursor.slack) + 1
         self._begin(head, *(yield from chances_after(prompt + head, 2, self._shortlist)))
         detours = -1
@@ -141,7 +141,7 @@ class SpanSearch:
             (
                 copy,
                 marks,
-                (chances[starting_with(self._vocab, marks + b'"')].sum() + _TINY) * weight,
+                (chances[starting_with(self._vocab, marks + self._closer)].sum() + _TINY) * weight,
             )
             for copy in copies
             for marks in (b"", *text.marks(copy.at))

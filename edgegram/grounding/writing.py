@@ -8,11 +8,12 @@ from edgegram.grounding.asker import Asker
 from edgegram.grounding.cursor import Cursor
 from edgegram.grounding.position import Position
 from edgegram.grounding.question import Candidate
+from edgegram.grounding.values import NULL, spell
 from edgegram.mask.vocabulary import Vocabulary
 from edgegram.runtime.requests import Generate, Guide, Job
 from edgegram.runtime.spacing import Spacing, closing_mask
 
-_STRING_CLOSERS, _NUMBER_CLOSERS = b'"', b",]}"
+_STRING_CLOSERS, _NUMBER_CLOSERS = b'"', b",]})"
 _LOOP_BYTES = 24
 _SHUNNED_WORDS = 2
 
@@ -25,12 +26,34 @@ def write(
     if start.slack <= 0:
         data = cursor.shortest(vocab, opening)
         return Candidate(data, -np.inf, is_cut=True)
+    if opening and not cursor.quote and (bare := (yield from _bare(asker, cursor, start.slack))):
+        return bare
     follower = _Follower(vocab, opening, shunned)
     sampling = replace(asker.sampling, max_tokens=start.matcher.ending_bound() + start.slack)
     prompt, spacing = asker.tokens(start.lead), Spacing(vocab, follower.position.in_string)
     output = yield Generate(prompt, start.matcher.clone(), sampling, follower, spacing=spacing)
     data = bytes(follower.position.data.strip())
     return Candidate(data, follower.logprob, is_cut=output.finish == "budget")
+
+
+def _bare(asker: Asker, cursor: Cursor, most: int) -> Job[Candidate | None]:
+    """A string with no quotes, if the schema takes it. No JSON mask fits one as it is written."""
+    assert cursor.style
+    sampling, listener = replace(asker.sampling, max_tokens=most), _Listener()
+    stops = [(cursor.style.end or cursor.style.between).decode()]
+    output = yield Generate(asker.tokens(cursor.lead), None, sampling, listener, stops)
+    data = spell(output.text).encode(errors="replace")
+    if output.data.startswith(cursor.shown(NULL) + cursor.end) and cursor.allows(NULL):
+        data = NULL
+    is_valid = output.finish == "stop" and cursor.allows(data) and cursor.fits(data)
+    return Candidate(data, listener.logprob) if is_valid else None
+
+
+class _Listener(Guide):
+    logprob = 0.0
+
+    def advance(self, data: bytes, logprob: float) -> None:
+        self.logprob += logprob
 
 
 class _Follower(Guide):

@@ -16,6 +16,7 @@ from edgegram.models.catalog import (
     load_catalog,
 )
 from edgegram.models.header import read_header
+from edgegram.models.parts import part_names, part_paths
 from edgegram.suggest import did_you_mean
 
 FORMER_DEFAULT = "smollm2-360m"
@@ -60,7 +61,7 @@ def find(model: ModelName = None) -> Entry | Path:
     if name.lower() in catalog:
         return catalog[name.lower()]
     if os.path.isfile(path):
-        return path
+        return part_paths(path)[0]
     if os.path.isdir(path):
         raise ModelError(f"{name} is a folder, not a GGUF file")
     if is_path or name.lower().endswith(".gguf"):
@@ -101,22 +102,29 @@ def repair(model: ModelName = None, quantization: str | None = None) -> Path:
 
         if isinstance(entry := find(model), Path):
             raise ModelError(f"{model} is a path; only named models are quantized")
+        if entry.is_pulled and not _is_whole(entry.path):
+            remove(entry.name)
         return pull(entry, quantization.upper())
     path = resolve(model)
-    try:
+    if isinstance(find(model), Path):
         read_header(path)
-    except ModelError:
-        if isinstance(find(model), Path):
-            raise
+    elif not _is_whole(path):
         remove(chosen(model))
     return resolve(model)
+
+
+def _is_whole(path: Path) -> bool:
+    with suppress(ModelError):
+        return bool(read_header(path))
+    return False
 
 
 def known_models() -> list[Entry]:
     """The named models, then those that were pulled by an `hf:` name."""
     folder = paths.models_folder() / HUB_FOLDER
     files = sorted(file.relative_to(folder).as_posix() for file in folder.glob("*/*/**/*.gguf"))
-    return [*load_catalog().values(), *(hub_entry(HUB_PREFIX + file) for file in files)]
+    firsts = dict.fromkeys(part_names(file)[0] for file in files)
+    return [*load_catalog().values(), *(hub_entry(HUB_PREFIX + file) for file in firsts)]
 
 
 def remove(model: str) -> int:
@@ -130,8 +138,9 @@ def remove(model: str) -> int:
     if isinstance(entry, Path):
         raise ModelError(f"{model} is a path; only models that edgegram pulled are removed")
     sweep_staging()
-    pattern = entry.path.name if entry.from_hub_name else f"{entry.name}-{'[0-9a-f]' * 8}.gguf"
-    files = list(entry.path.parent.glob(pattern))
+    files = [part for part in part_paths(entry.path) if part.exists()]
+    if not entry.from_hub_name:
+        files = list(entry.path.parent.glob(f"{entry.name}-{'[0-9a-f]' * 8}*.gguf"))
     if not files:
         raise ModelError(f"{entry.name} has not been pulled")
     try:

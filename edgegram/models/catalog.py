@@ -11,6 +11,7 @@ from typing import Any
 from edgegram import paths
 from edgegram.errors import ModelError
 from edgegram.models.header import read_format
+from edgegram.models.parts import numbering, part_names, part_paths
 from edgegram.suggest import did_you_mean
 from edgegram.textfile import read_text
 
@@ -88,17 +89,19 @@ class Entry:
         recipe = f"{self.quantization} {self.pre_tokenizer}" if self.needs_conversion else ""
         recipe += f" {ADAPTER.name}" if self.base else ""
         digest = hashlib.sha256(f"{source} {recipe}".lower().encode()).hexdigest()[:8]
-        return paths.models_folder() / self.name / f"{self.name}-{digest}.gguf"
+        return (
+            paths.models_folder() / self.name / f"{self.name}-{digest}{numbering(self.file)}.gguf"
+        )
 
     @property
     def is_pulled(self) -> bool:
-        return os.path.isfile(self.path)
+        return all(map(os.path.isfile, part_paths(self.path)))
 
     @property
     def stored_size(self) -> int | None:
         """The size of the GGUF, if it is here or the entry says."""
         if self.is_pulled:
-            return self.path.stat().st_size
+            return sum(part.stat().st_size for part in part_paths(self.path))
         return self.gguf_size if self.needs_conversion else self.size
 
     @property
@@ -132,7 +135,8 @@ def hub_entry(name: str) -> Entry:
     match = re.fullmatch(rf"{HUB_PREFIX}({_PART}/{_PART})/({_FILE}\.gguf)", name)
     if not match:
         raise ModelError(f"{name!r} does not name a GGUF file", "write hf:owner/repo/file.gguf")
-    return Entry(name, repository=match[1], file=match[2])
+    first = part_names(match[2])[0]
+    return Entry(f"{HUB_PREFIX}{match[1]}/{first}", repository=match[1], file=first)
 
 
 def _parse(text: str, origin: Path) -> dict[str, Entry]:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from edgegram.errors import ModelError
+from edgegram.models.parts import part_paths
 
 _MAGIC = b"GGUF"
 _VERSIONS = (2, 3)
@@ -28,6 +29,8 @@ Q5_K_M Q6_K IQ2_XXS IQ2_XS Q2_K_S IQ3_XS IQ3_XXS IQ1_S IQ4_NL IQ3_S IQ3_M IQ2_S 
 BF16 - - - TQ1_0 TQ2_0"""
 _LENGTH = struct.Struct("<Q")
 _MODEL_SAMPLES, _SAMPLE_BYTES = 256, 4096
+_MOST_LAYERS = 512
+_STATE_VALUE_BYTES = 4
 _KV_VALUE_BYTES = 2  # llama.cpp keeps keys and values as F16
 # What a GPU back end needs beside weights and the KV cache: its context and compute buffers.
 _VIDEO_RESERVE = 600 * 10**6
@@ -43,14 +46,22 @@ class Tensor(NamedTuple):
 @dataclass(frozen=True)
 class Header:
     metadata: dict[str, Any]
-    """Scalars and strings by key. An array of numbers gives its maximum, of strings its length."""
+    """Scalars and strings by key. An array gives its length, unless it is one number a layer."""
     tensor_bytes: dict[str, int]
     tensors: dict[str, Tensor] = field(default_factory=dict)
 
     def setting(self, key: str, default: int = 0) -> int:
         """A number that is filed under the architecture's name, such as `block_count`."""
         value = self.metadata.get(f"{self.metadata.get('general.architecture')}.{key}")
+        value = max(value, default=0) if isinstance(value, tuple) else value
         return value if isinstance(value, int) else default
+
+    def by_layer(self, key: str, default: int = 0) -> list[int]:
+        value = self.metadata.get(f"{self.metadata.get('general.architecture')}.{key}")
+        listed = value if isinstance(value, tuple) else ()
+        return [*listed, *[self.setting(key, default)] * min(self.layers, _MOST_LAYERS)][
+            : self.layers
+        ]
 
     @property
     def layers(self) -> int:
@@ -77,12 +88,38 @@ class Header:
 
     @property
     def kv_bytes_per_token(self) -> int:
+        """Layers differ: a recurrent one has no cells, and some models share the last ones'."""
         heads = self.setting("attention.head_count")
         head_size = self.setting("embedding_length") // heads if heads else 0
-        width = self.setting("attention.key_length", head_size)
-        width += self.setting("attention.value_length", head_size)
-        kv_heads = self.setting("attention.head_count_kv", heads)
-        return self.layers * kv_heads * width * _KV_VALUE_BYTES
+        sizes = [self.setting(f"attention.{part}_length", head_size) for part in ("key", "value")]
+        in_window = sum(
+            self.setting(f"attention.{part}_length_swa", size)
+            for part, size in zip(("key", "value"), sizes, strict=True)
+        )
+        slides = self.by_layer("attention.sliding_window_pattern")
+        widths = [
+            count * (in_window if slide == 1 else sum(sizes))
+            for count, slide in zip(self._cached_heads, slides, strict=True)
+        ]
+        own = max(0, self.layers - self.setting("attention.shared_kv_layers"))
+        return sum(widths[:own]) * _KV_VALUE_BYTES
+
+    @property
+    def state_bytes(self) -> int:
+        """What one sequence takes in the recurrent layers, however long it is."""
+        width, inner = self.setting("embedding_length"), self.setting("ssm.inner_size")
+        state, groups = self.setting("ssm.state_size"), self.setting("ssm.group_count")
+        size = max(0, self.setting("ssm.conv_kernel") - 1) * (inner + 2 * groups * state)
+        size += state * inner + max(0, self.setting("shortconv.l_cache") - 1) * width
+        if head_size := self.setting("wkv.head_size"):
+            size += width * (head_size + self.setting("token_shift_count", 2))
+        return (self._cached_heads.count(0) or self.layers) * size * _STATE_VALUE_BYTES
+
+    @property
+    def _cached_heads(self) -> list[int]:
+        counts = self.by_layer("attention.head_count_kv", self.setting("attention.head_count"))
+        every = self.setting("full_attention_interval") or 1
+        return [0 if (layer + 1) % every else count for layer, count in enumerate(counts)]
 
     def gpu_layers(self, free_video_bytes: int, context_tokens: int) -> int:
         """llama.cpp's `n_gpu_layers` for as much of the model as fits.
@@ -104,8 +141,12 @@ class Header:
 
 def read_header(path: Path) -> Header:
     """Raises ModelError if the file is unreadable, not a GGUF, or shorter than it says."""
-    with _reading(path) as reader:
-        return reader.header()
+    headers = []
+    for part in part_paths(path):
+        with _reading(part) as reader:
+            headers.append(reader.header())
+    sizes = {name: size for header in headers for name, size in header.tensor_bytes.items()}
+    return Header(headers[0].metadata, sizes, headers[0].tensors)
 
 
 def read_format(path: Path) -> str | None:
@@ -183,7 +224,8 @@ class _Reader:
             return self.unpack(_SCALARS[kind])[0]
         kind, count = self.unpack("IQ")
         if kind != _STRING:
-            return max(self.unpack(f"{count}{_SCALARS[kind]}"), default=0)
+            numbers = self.unpack(f"{count}{_SCALARS[kind]}")
+            return numbers if count <= _MOST_LAYERS else count
         data, at, length_at = self.data, self.at, _LENGTH.unpack_from
         for _ in range(count):
             at += _LENGTH.size + length_at(data, at)[0]

@@ -18,6 +18,7 @@ from edgegram import paths
 from edgegram.errors import ModelError
 from edgegram.models.catalog import ADAPTER, COMPANIONS, Entry
 from edgegram.models.header import read_header
+from edgegram.models.parts import part_names, part_paths
 from edgegram.sizes import format_size
 
 log = logging.getLogger("edgegram")
@@ -100,7 +101,10 @@ def _build(entry: Entry, quantization: str | None, staging: Path) -> Path:
     if not entry.tested:
         log.warning("%s is untested with edgegram", entry.name)
     if not quantization:
-        return download(entry, entry.file, staging, entry.sha256)
+        names = part_names(entry.file)
+        hashes = (entry.sha256 if name == entry.file else None for name in names)
+        parts = [download(entry, x, staging, y) for x, y in zip(names, hashes, strict=True)]
+        return parts[0]
     for companion in dict.fromkeys([*COMPANIONS, *entry.companions]):
         file = entry.file.removesuffix(Path(entry.file).name) + companion
         download(entry, file, staging, entry.companions.get(companion))
@@ -146,7 +150,8 @@ def _install(built: Path, entry: Entry) -> None:
     except ModelError as error:
         source = f"{entry.repository}/{entry.file}"
         raise ModelError(error.message.replace(str(built), source)) from error
-    with built.open("rb+") as file:
-        os.fsync(file.fileno())
     entry.path.parent.mkdir(parents=True, exist_ok=True)
-    os.replace(built, entry.path)
+    for part, place in zip(part_paths(built), part_paths(entry.path), strict=True):
+        with part.open("rb+") as file:
+            os.fsync(file.fileno())
+        os.replace(part, place)

@@ -8,13 +8,13 @@ import csv
 import logging
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from edgegram.errors import RecordError, UsageError
 from edgegram.records.names import matching, name_hint
-from edgegram.records.record import Record
+from edgegram.records.record import Record, named_text
 from edgegram.records.splitter import Line, Splitter
 
 log = logging.getLogger("edgegram")
@@ -129,28 +129,32 @@ def _distinct(names: list[str]) -> list[str]:
 class CsvTable:
     """Reads the header at once, and raises UsageError if the column is not in it."""
 
-    def __init__(self, splitter: Splitter, field: str | None) -> None:
+    def __init__(self, splitter: Splitter, fields: Sequence[str]) -> None:
         csv.field_size_limit(_LARGEST_FIELD)
         self._name = splitter.name
         self._lines = _Lines(splitter)
         self._separators = _SEPARATORS
         self.columns: list[str] = []
         self.title_lines = 0
-        header = self._find_header(field)
+        header = self._find_header(fields[0] if fields else None)
         if header is None:
             return
         names = list(header.names)
         while not names[-1]:
             names.pop()
-        found = matching(field, names) if field else names[-1:]
+        self._dialect = header.dialect
+        self._indices = [self._index_of(field, names) for field in fields] or [len(names) - 1]
+        self.columns = _distinct(names)
+
+    def _index_of(self, field: str, names: list[str]) -> int:
+        if not (found := matching(field, names)):
+            raise UsageError(f"{self._name} has no column {field!r}", name_hint(field, names))
         if len(found) > 1:
             raise UsageError(
                 f"{self._name} has {len(found)} columns that {field!r} could mean",
                 "rename one of them, or spell the name exactly as the header does",
             )
-        self._dialect = header.dialect
-        self._index = names.index(found[0])
-        self.columns = _distinct(names)
+        return names.index(found[0])
 
     def records(self) -> Iterator[Record]:
         if self.title_lines:
@@ -167,8 +171,9 @@ class CsvTable:
     def _record(self, line: Line, cells: list[str]) -> Record:
         row: dict[str, Any] = dict.fromkeys(self.columns, "")
         row.update(zip(self.columns, cells, strict=False))
-        if len(cells) > self._index and not any(map(str.strip, cells[len(self.columns) :])):
-            return Record(self._name, line.number, cells[self._index], row)
+        if len(cells) > max(self._indices) and not any(map(str.strip, cells[len(self.columns) :])):
+            text = named_text([(self.columns[at], cells[at]) for at in self._indices])
+            return Record(self._name, line.number, text, row)
         hint = f"put quotes around a cell that holds {self._dialect.separator!r}"
         error = RecordError(
             f"the row has {len(cells)} cell(s) and the header has {len(self.columns)}",

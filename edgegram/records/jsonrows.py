@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from edgegram.errors import RecordError, UsageError
 from edgegram.grammar.exact_json import unique_keys
 from edgegram.records.jsontext import Number
 from edgegram.records.names import matching, name_hint
-from edgegram.records.record import Record
+from edgegram.records.record import Record, named_text
 from edgegram.records.splitter import Line, Splitter
 from edgegram.textfile import json_fault, json_hint
 
@@ -26,7 +26,7 @@ _parse = json.JSONDecoder(
 ).decode
 
 
-def json_records(splitter: Splitter, field: str) -> Iterator[Record]:
+def json_records(splitter: Splitter, fields: Sequence[str]) -> Iterator[Record]:
     is_first = True
     for line in splitter.raw_lines():
         if line.is_blank:
@@ -42,7 +42,8 @@ def json_records(splitter: Splitter, field: str) -> Iterator[Record]:
         try:
             value = _value_of(line)
             row = value if isinstance(value, dict) else {"row": value}
-            yield Record(splitter.name, line.number, _text_at(value, field), row)
+            text = named_text([(".".join(_steps(x)), _text_at(value, x)) for x in fields])
+            yield Record(splitter.name, line.number, text, row)
         except RecordError as error:
             yield Record(splitter.name, line.number, row=row, error=error)
 

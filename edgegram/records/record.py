@@ -26,3 +26,10 @@ class Record:
     def source(self) -> dict[str, Any]:
         """What --keep joins to the result."""
         return {"file": self.file, "line": self.line} if self.row is None else self.row
+
+
+def named_text(values: list[tuple[str, str]]) -> str:
+    """One field's text as it is, and that of several as a line for each that has any."""
+    if len(values) == 1:
+        return values[0][1]
+    return "\n".join(f"{name}: {text}" for name, text in values if text.strip())

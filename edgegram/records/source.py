@@ -30,9 +30,13 @@ class Layout(Enum):
 @dataclass(frozen=True)
 class Reading:
     layout: Layout = Layout.WHOLE
-    field: str | None = None
+    field: str | tuple[str, ...] | None = None  # One is a str, as resume journals have it.
     encoding: str | None = None
     limit: int = MAX_RECORD_CHARACTERS
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return (self.field,) * bool(self.field) if isinstance(self.field, str) else self.field or ()
 
     @property
     def has_rows(self) -> bool:
@@ -115,9 +119,9 @@ class Source:
             case Layout.NUL:
                 return splitter.nul_separated()
             case Layout.JSONL:
-                return json_records(splitter, self.reading.field or ".")
+                return json_records(splitter, self.reading.fields or ["."])
             case Layout.CSV:
-                return CsvTable(splitter, self.reading.field).records()
+                return CsvTable(splitter, self.reading.fields).records()
 
     def _whole(self, splitter: Splitter) -> Iterator[Record]:
         try:

@@ -59,7 +59,7 @@ def describe_fit(entry: Entry) -> tuple[str, str]:
     free = hardware.free_memory()
     if free is None:
         return format_size(needed), "unknown"
-    free += sum(gpu.free_bytes for gpu in llama.gpus())
+    free += sum(gpu.free_bytes for gpu in llama.gpus() if not gpu.shares_memory)
     return format_size(needed), "yes" if needed <= free else "no"
 
 

@@ -11,6 +11,7 @@ from edgegram.errors import RecordError
 from edgegram.runtime.model import Model
 from edgegram.runtime.options import Settings, Techniques
 from edgegram.runtime.requests import Job, Result
+from edgegram.runtime.states import StateReader
 
 # How many results may pile up behind a slow record or a slow reader.
 _MOST_UNREAD = 256
@@ -33,6 +34,7 @@ class Engine:
         from edgegram.runtime.loop import Loop
 
         self._loop = Loop(model)
+        self._readers: dict[int, StateReader] = {}
 
     @property
     def context_size(self) -> int:
@@ -79,8 +81,15 @@ class Engine:
         finally:
             feeder.stop()
 
+    def state_reader(self, layers: int) -> StateReader:
+        return self._readers.get(layers) or self._readers.setdefault(
+            layers, StateReader(self.model, layers)
+        )
+
     def close(self) -> None:
         """Fail any job that is left, and free the KV cache."""
+        for reader in self._readers.values():
+            reader.close()
         self._loop.close()
 
 

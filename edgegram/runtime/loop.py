@@ -159,8 +159,10 @@ class Loop:
         task, draft, sequence.draft = sequence.task, sequence.draft, NO_DRAFT
         self.scheduler.keep_prefix(sequence)
         before_draft = len(task.tokens)
-        if isinstance(task, Looker) and task.is_checkpoint and not sequence.unfed:
-            self._slots.checkpoint(sequence.slot)
+        slot = sequence.slot
+        may_return = (isinstance(task, Looker) and not sequence.unfed) or len(
+            slot.tokens
+        ) == slot.fork
         with sequence.meter.running(len(feed.tokens)):
             standing = sequence.advance(logits)
         if draft.tokens:
@@ -169,7 +171,9 @@ class Loop:
             stats.kept_draft_tokens += common_length(draft.tokens, task.tokens[before_draft:])
         if isinstance(task, Writer) and task.reply is not None:
             self.scheduler.drafter.remember(task.reply.tokens)
-        self._slots.truncate(sequence.slot, standing)
+        if may_return and standing == len(slot.tokens) and not sequence.is_over:
+            self._slots.checkpoint(slot)
+        self._slots.truncate(slot, standing)
         if sequence.meter.is_overdrawn:
             sequence.fail(RecordError("the grammar is too slow to match", "make it less ambiguous"))
 

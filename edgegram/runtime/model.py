@@ -1,6 +1,7 @@
 """A model that is ready to run: weights, vocabulary, template, and sizes that fit the machine."""
 
 import logging
+import math
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -11,7 +12,8 @@ import numpy as np
 
 from edgegram import llama
 from edgegram.errors import ModelError
-from edgegram.models.header import read_header
+from edgegram.models.header import Header, read_header
+from edgegram.models.parts import part_paths
 from edgegram.runtime.options import Settings, Techniques
 from edgegram.runtime.stats import Stats
 from edgegram.sizes import format_size
@@ -34,10 +36,15 @@ _CELL_STEP = 256
 _USUAL_MOST_CELLS = 16384
 _USUAL_BATCH = 32
 _IDLE_SLOTS = 32
+# For a recurrent model: the copies of its state that a job may keep, and those for prefixes.
+CHECKPOINTS, _IDLE_STATES = 3, 4
+_MOST_STATE_BYTES, _MOST_SEQUENCES = 512 * 10**6, 256
 # One tile of attention is as fast for each token as any more on a CPU. A GPU needs more to be busy.
 _CPU_PASS_TOKENS, _GPU_PASS_TOKENS = 64, 512
 # With more, the inputs of our own kernels fall out of a core's cache.
 _OWN_PASS_TOKENS = 128
+# docs/benchmarks/learning.md says how this share of the layers was chosen.
+_DEPTH = 0.3
 
 _log = logging.getLogger("edgegram")
 
@@ -51,8 +58,13 @@ class Model:
         self.path, self.techniques, self.stats = path, techniques, Stats()
         self._settings = settings
         self.threads = settings.threads or hardware.usable_threads()
+        try:
+            self._header = read_header(path)
+        except ModelError:  # llama.cpp says what is wrong with the file, or can read it after all.
+            self._header = Header({}, {})
         self.gpu_layers = self._choose_gpu_layers()
-        self.network = None if self.gpu_layers or not techniques.own_kernels else _network(path)
+        is_own = techniques.own_kernels and not self.gpu_layers
+        self.network = _network(path, self._header) if is_own else None
         """The weights for our own kernels. With them, llama.cpp only tokenises."""
         # llama.cpp loads without the GIL, so Python's share of the start runs beside it.
         with ThreadPoolExecutor(1, "edgegram-load") as pool:
@@ -113,8 +125,9 @@ class Model:
         return context
 
     @property
-    def layers(self) -> int:
-        return int(self.weights.setting("block_count") or 0)
+    def middle_layer(self) -> int:
+        """How many layers are run where only states are wanted."""
+        return max(1, round(_DEPTH * self._header.layers))
 
     def shallow_context(self, layers: int, cells: int) -> tuple["Context", int]:
         """One more context, whose passes stop after `layers`, and its number of slots."""
@@ -165,8 +178,10 @@ class Model:
         return self._load_with(free)
 
     def _load_with(self, free: int | None) -> "Context":
-        size = llama.file_size(self.path)
-        if free is not None and not self.gpu_layers and size + PROCESS_MEMORY > free:
+        size = sum(map(llama.file_size, part_paths(self.path)))
+        # Only a GPU with memory of its own takes the weights and the cache out of ours.
+        free = free if not self.gpu_layers or llama.gpus()[0].shares_memory else None
+        if free is not None and size + PROCESS_MEMORY > free:
             raise self._too_large(size + PROCESS_MEMORY, free)
         self.weights = llama.Weights(
             self.path, vocab_only=bool(self.network), gpu_layers=self.gpu_layers
@@ -174,12 +189,11 @@ class Model:
         if not (self.network or self.weights.generates_text):
             raise ModelError(f"{self.path} is not a text generator")
         self.can_roll_back = bool(self.network) or self.weights.can_roll_back
-        self.batch = (self._settings.batch or _USUAL_BATCH) if self.can_roll_back else 1
-        self.slot_count = self.batch + _IDLE_SLOTS if self.can_roll_back else 1
-        sizes = self.network or self.weights
+        sizes, header = self.network or self.weights, self._header
         self.width, self.trained_context = sizes.width, sizes.trained_context
-        self._cell_bytes = sizes.cell_bytes
-        self._size_context(size, None if self.gpu_layers else free)
+        self._cell_bytes = self.network.cell_bytes if self.network else header.kv_bytes_per_token
+        self._count_slots(free)
+        self._size_context(size + self.slot_count * header.state_bytes, free)
         if self.network:
             from edgegram.forward.context import Context
 
@@ -194,6 +208,16 @@ class Model:
         self.pass_tokens = _GPU_PASS_TOKENS if self.gpu_layers else _CPU_PASS_TOKENS
         self.pass_tokens = min(self.pass_tokens, max(self.most_cells, _CELL_STEP))
         return self._llama_context(FIRST_CELLS)
+
+    def _count_slots(self, free: int | None) -> None:
+        self.batch = self._settings.batch or _USUAL_BATCH
+        self.slot_count = self.batch + _IDLE_SLOTS
+        if not self.can_roll_back:
+            # Every slot has a whole recurrent state, whether it is used or not.
+            room = min(_MOST_STATE_BYTES, (free or math.inf) / 8)
+            fitting = min(_MOST_SEQUENCES, int(room / max(1, self._header.state_bytes)))
+            self.batch = max(1, min(self.batch, (fitting - _IDLE_STATES) // (1 + CHECKPOINTS)))
+            self.slot_count = self.batch * (1 + CHECKPOINTS) + _IDLE_STATES
 
     def _size_context(self, size: int, free: int | None) -> None:
         asked = self._settings.ctx
@@ -225,21 +249,17 @@ class Model:
         if asked is not None:
             return asked
         free = sum(gpu.free_bytes for gpu in gpus)
-        layers = read_header(self.path).gpu_layers(free, self._settings.ctx or 4096)
+        layers = self._header.gpu_layers(free, self._settings.ctx or 4096)
         if not layers:
             _log.warning("running on the CPU: only %s of video memory is free", format_size(free))
         return layers
 
 
-def _network(path: Path) -> "Network | None":
+def _network(path: Path, header: Header) -> "Network | None":
     if not hardware.is_x86():
         return None  # Spared the import of Numba, llama.cpp starts to load sooner.
     from edgegram.forward.network import Network, obstacle
 
-    try:
-        header = read_header(path)
-    except ModelError:
-        return None  # llama.cpp says what is wrong with the file, or can read it after all.
     return None if obstacle(header) else Network(path, header)
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from edgegram.mask.matcher import Matcher
     from edgegram.runtime.spacing import Spacing
+    from edgegram.runtime.steering import Steering
 
 Finish = Literal["stop", "budget"]
 
@@ -73,6 +74,7 @@ class Generate:
     """Control tokens that may end free text, beside the model's end tokens."""
     spacing: Spacing | None = None
     """For a matcher of spaced JSON: lets the model break lines, which the output leaves out."""
+    steering: Steering | None = None
 
 
 @dataclass(frozen=True)
@@ -83,8 +85,6 @@ class Look:
     last: int = 1
     prefix: Sequence[int] = ()
     """What other jobs' prompts will start with too, if that is not the job's own prefix."""
-    is_checkpoint: bool = False
-    """Whether the job will come back to the prompt's end. A recurrent state is saved there."""
     among: np.ndarray | None = None
     """If given, the rows have only these tokens' logits, which costs less."""
 
@@ -97,6 +97,8 @@ class Output:
     """The output as the model read it, without an end token."""
     finish: Finish
     prompt_tokens: int
+    is_stopped: bool = False
+    """Whether one of the request's own stops ended it."""
 
 
 Result = TypeVar("Result")

@@ -124,7 +124,7 @@ class Scheduler:
         """How many tokens to feed now, after taking what the caches hold."""
         slot, task = sequence.slot, sequence.task
         if not sequence.is_new_request and slot.tokens:
-            return self._up_to_prefix(sequence)
+            return self._up_to_next_stop(sequence)
         self._find_prefix(sequence)
         self._slots.reuse(slot, task.tokens, task.row)
         if self._slots.shares and any(self._reads_ahead(feed, sequence) for feed in feeds):
@@ -132,11 +132,12 @@ class Scheduler:
         if sequence.is_new_request:
             sequence.count_request()
         self.keep_prefix(sequence)
-        return self._up_to_prefix(sequence)
+        return self._up_to_next_stop(sequence)
 
-    def _up_to_prefix(self, sequence: Sequence) -> int:
-        left = len(sequence.prefix) - len(sequence.slot.tokens)
-        return left if left > 0 else sequence.unfed
+    def _up_to_next_stop(self, sequence: Sequence) -> int:
+        slot = sequence.slot
+        stops = (stop - len(slot.tokens) for stop in (len(sequence.prefix), slot.fork))
+        return min([sequence.unfed, *(left for left in stops if left > 0)])
 
     def _reads_ahead(self, feed: Feed, sequence: Sequence) -> bool:
         """Whether a job in this pass is on its way through tokens that `sequence` could share."""
@@ -144,6 +145,8 @@ class Scheduler:
         worthwhile = held + (1 if held < len(sequence.prefix) else _WORTH_WAITING_FOR)
         return (
             worthwhile <= sequence.task.row
+            # A recurrent state is shared only at the end of a prefix.
+            and (self._model.can_roll_back or bool(sequence.prefix and feed.sequence.prefix))
             and feed.sequence.task.tokens[held:worthwhile] == tokens[held:worthwhile]
             and common_length(feed.sequence.task.tokens, tokens) >= worthwhile
         )
@@ -166,7 +169,7 @@ class Scheduler:
         model, task, started = self._model, sequence.task, time.perf_counter()
         if not (isinstance(task, Writer) and model.can_roll_back and model.techniques.speculation):
             return
-        cost = self._cost_of_a_pass(sequence)
+        cost = 0.0 if task.is_steered else self._cost_of_a_pass(sequence)
         if room and cost >= _LEAST_PASS_COST:
 
             def corpus() -> Corpus:

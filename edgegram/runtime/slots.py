@@ -2,6 +2,9 @@
 
 Invariant: a slot's `tokens` are exactly what the context holds for it. A slot that no job holds is
 idle, and keeps its tokens for whoever begins the same way until its room is needed.
+
+A recurrent state can be copied whole, but not cut. So a job keeps a few copies in further slots,
+and goes back to the last of these checkpoints that it can use.
 """
 
 from collections import deque
@@ -9,7 +12,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from edgegram.runtime.model import Model
+from edgegram.runtime.model import CHECKPOINTS, Model
 from edgegram.runtime.prefix_file import PrefixFile
 from edgegram.runtime.tokenizer import common_length
 
@@ -17,6 +20,8 @@ from edgegram.runtime.tokenizer import common_length
 _SHORTEST_SAVED = 16
 # The cache grows to keep this many tokens of idle prefixes; past it, the stalest go.
 _KEPT_PREFIX_TOKENS = 4096
+# To end a pass early costs about as much as to feed this many tokens again.
+_WORTH_A_PASS = 4
 
 
 @dataclass(eq=False)
@@ -24,8 +29,10 @@ class Slot:
     number: int
     tokens: list[int] = field(default_factory=list)
     is_prefix: bool = False
-    checkpoint: tuple[int, np.ndarray] | None = None
-    """For a recurrent model: a number of its tokens, and the state after them."""
+    checkpoints: list["Slot"] = field(default_factory=list)
+    """Each holds a beginning of its tokens, the shortest first."""
+    fork: int = 0
+    """Where its job wanted to go back to, and could not. A pass ends there, for a checkpoint."""
 
 
 class Slots:
@@ -35,7 +42,7 @@ class Slots:
         self._all = [Slot(number) for number in range(model.slot_count)]
         self._idle = list(self._all)  # The one used longest ago is first.
         self._not_on_disk: deque[list[int]] = deque(maxlen=model.slot_count)
-        self.shares = model.techniques.prefix_reuse and model.can_roll_back
+        self.shares = model.techniques.prefix_reuse
 
     def acquire(self) -> Slot:
         """An empty slot, at the cost of the least valuable idle one."""
@@ -45,28 +52,45 @@ class Slots:
         return slot
 
     def release(self, slot: Slot) -> None:
-        self._idle.append(slot)
+        """The first checkpoint, which tends to be a whole prompt, may serve the next job."""
+        self._drop_checkpoints(slot, slot.checkpoints[1:])
+        self._idle += [*slot.checkpoints, slot]
+        slot.checkpoints, slot.fork = [], 0
 
     def truncate(self, slot: Slot, length: int) -> None:
-        if length < len(slot.tokens):
-            if not self.context.truncate(slot.number, length):
-                length = self._restart(slot, length)
-            if slot.checkpoint and length < slot.checkpoint[0]:
-                slot.checkpoint = None
-            del slot.tokens[length:]
-            slot.is_prefix = False
+        """Keep at most `length` tokens: fewer, if the model cannot go back to just there."""
+        if length >= len(slot.tokens):
+            return
+        self._drop_checkpoints(slot, [x for x in slot.checkpoints if len(x.tokens) > length])
+        kept = length if self._can_cut(slot, length) else 0
+        self.context.truncate(slot.number, kept)
+        del slot.tokens[kept:]
+        if slot.checkpoints:
+            self._share(slot.checkpoints[-1], slot, len(slot.checkpoints[-1].tokens))
+        is_far = length - len(slot.tokens) >= _WORTH_A_PASS and not self._model.can_roll_back
+        slot.is_prefix, slot.fork = False, length if is_far else 0
 
     def checkpoint(self, slot: Slot) -> None:
-        slot.checkpoint = len(slot.tokens), self.context.save(slot.number)
+        """Keep a recurrent state. Of too many, the one that saves the fewest tokens goes."""
+        lengths = [0, *(len(each.tokens) for each in slot.checkpoints)]
+        if self._model.can_roll_back or len(slot.tokens) == lengths[-1]:
+            return
+        if len(slot.checkpoints) == CHECKPOINTS:
+            self._drop_checkpoints(slot, [slot.checkpoints[int(np.diff(lengths).argmin())]])
+        slot.checkpoints.append(self.acquire())
+        self._share(slot, slot.checkpoints[-1], len(slot.tokens))
 
-    def _restart(self, slot: Slot, most: int) -> int:
-        """A recurrent state cannot go back, only start again from nothing or a checkpoint."""
-        self.context.truncate(slot.number, 0)
-        length, state = slot.checkpoint or (0, None)
-        is_restored = (
-            state is not None and length <= most and self.context.restore(state, slot.number)
-        )
-        return length if is_restored else 0
+    def _drop_checkpoints(self, slot: Slot, dropped: list[Slot]) -> None:
+        for each in dropped:
+            slot.checkpoints.remove(each)
+            self.truncate(each, 0)
+            self._idle.append(each)
+
+    def _can_cut(self, slot: Slot, length: int) -> bool:
+        """Whether the context has all that a token after the slot's first `length` would read."""
+        if length in (0, len(slot.tokens)):
+            return True
+        return self._model.can_roll_back and length >= self.context.shortest_cut(slot.number)
 
     def reuse(self, slot: Slot, tokens: list[int], most: int) -> None:
         """Let `slot` begin with as many of `tokens` as any slot holds, up to `most`."""
@@ -76,11 +100,13 @@ class Slots:
             could_win = length < min(most, len(other.tokens))
             if could_win and other.tokens[length] == tokens[length]:
                 common = min(common_length(other.tokens, tokens), most)
-                if common > length:
+                if common > length and self._can_cut(other, common):
                     best, length = other, common
         if best is not slot:
+            fork = slot.fork
             self.truncate(slot, 0)
             self._share(best, slot, length)
+            slot.fork = fork
 
     def holds_prefix(self, prefix: list[int]) -> bool:
         """Whether `prefix` needs no keeping: it is kept already, or cannot be."""
@@ -93,6 +119,8 @@ class Slots:
 
     def keep_prefix(self, source: Slot, prefix: list[int]) -> None:
         """Keep `prefix`, which `source` begins with, beyond the job that holds `source`."""
+        if not self._can_cut(source, len(prefix)):
+            return
         slot = self.acquire()
         self._share(source, slot, len(prefix))
         slot.is_prefix = True
@@ -143,7 +171,9 @@ class Slots:
     def clear(self) -> None:
         for slot in self._all:
             self.context.truncate(slot.number, 0)
-            slot.tokens, slot.is_prefix, slot.checkpoint = [], False, None
+            slot.tokens, slot.is_prefix = [], False
+        for slot in self._all:
+            self._drop_checkpoints(slot, list(slot.checkpoints))
 
     def _grow(self, wanted: int) -> bool:
         cells = self.context.cells

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from edgegram.errors import ModelError
 from edgegram.llama import Entry
 from edgegram.runtime.model import Model
 
@@ -33,6 +34,8 @@ class StateReader:
         ]
         found, pending = [], np.zeros((0, model.width), np.float32)
         with self._lock:
+            if not self._context.is_open:
+                raise ModelError("the model has been closed")
             passes = self._passes(pieces)
             for tokens, (_, offsets) in zip(spelt, texts, strict=True):
                 parts = [pending]

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from edgegram.runtime.chat import THINK_CLOSE
 from edgegram.runtime.options import Sampling
 from edgegram.runtime.requests import Generate, Job
 
@@ -14,17 +13,24 @@ if TYPE_CHECKING:
     from edgegram.runtime.engine import Engine
 
 
-def think(engine: Engine, prompt: Sequence[int], most: int, sampling: Sampling) -> Job[list[int]]:
-    """`prompt`, rendered with `thinking=True`, and a closed thought of at most `most` tokens."""
+class Thought(NamedTuple):
+    prompt: list[int]
+    """With the thought, closed."""
+    text: str = ""
+
+
+def think(engine: Engine, prompt: Sequence[int], most: int, sampling: Sampling) -> Job[Thought]:
+    """After `prompt`, rendered with `thinking=True`, a thought of at most `most` tokens."""
     if not most:
-        return list(prompt)
-    tagged = THINK_CLOSE in (engine.chat.template or "")
-    closer = engine.tokenizer.special.get(THINK_CLOSE)
+        return Thought(list(prompt))
+    marks, tokenizer = engine.chat.thought_marks, engine.tokenizer
+    closer = tokenizer.special.get(marks.closer) if marks else None
     thought = yield Generate(
         prompt,
         sampling=replace(sampling, max_tokens=most),
-        stop=[THINK_CLOSE] if tagged else (),
+        stop=[marks.closer] if marks else (),
         stop_tokens=() if closer is None else [closer],
     )
-    words = engine.tokenizer.continuation(thought.text.rstrip().encode() + b"\n")
-    return [*prompt, *words, *engine.tokenizer.markup(f"{THINK_CLOSE}\n\n" if tagged else "")]
+    words = tokenizer.continuation(thought.text.rstrip().encode() + b"\n")
+    ending = tokenizer.markup(marks.closer + marks.after) if marks else []
+    return Thought([*prompt, *words, *ending], thought.text.strip())

@@ -13,6 +13,7 @@ from edgegram.runtime.model import Model
 from edgegram.runtime.options import Sampling
 from edgegram.runtime.requests import Finish, Generate, Guide, Look, Output
 from edgegram.runtime.sampler import NO_TOKEN, Sampler, log_mass
+from edgegram.runtime.steering import Chance
 from edgegram.runtime.stream import TextStream
 
 _NO_GUIDE = Guide()
@@ -24,7 +25,7 @@ class Looker:
         _check_length(model, len(self.tokens))
         if not 0 < request.last <= len(self.tokens):
             raise ValueError(f"no {request.last} last tokens in a prompt of {len(self.tokens)}")
-        self.prompt_length, self.is_checkpoint = len(self.tokens), request.is_checkpoint
+        self.prompt_length = len(self.tokens)
         self.row = len(self.tokens) - request.last
         self.reply: np.ndarray | None = None
         self.among = request.among
@@ -59,6 +60,9 @@ class Writer:
         self._mask = model.vocab.new_mask()
         self._mask_is_ready = False
         self._sampled = 0
+        self.is_steered = request.steering is not None
+        self._notes_chances = request.steering is not None and request.steering.rivals is not None
+        self._chance: Chance | None = None
         limit = _limit(model, request)
         self.cursor = Cursor(
             model, self.tokens, limit, request.matcher, self.guide, self._emit, request.spacing
@@ -84,7 +88,9 @@ class Writer:
     def narrow(self) -> None:
         """Want only the allowed tokens' logits, if they are few and nothing reads the others."""
         request = self._request
-        if request.matcher is not None and not (request.guide or request.spacing):
+        if request.matcher is not None and not (
+            request.guide or request.spacing or self.is_steered
+        ):
             self.prepare()
             if 0 < np.count_nonzero(self._mask) < len(self._mask) // 2:
                 bits = np.unpackbits(self._mask.view(np.uint8), bitorder="little")
@@ -97,16 +103,19 @@ class Writer:
         self.prepare()
         mask, self._mask_is_ready = self._mask, False
         matcher, spacing = self._request.matcher, self._request.spacing
+        own, steering = logits, self._request.steering
+        logits = steering.adjusted(own, self.tokens, self.prompt_length) if steering else own
         respelt = spacing.admit(logits, mask, matcher) if spacing and matcher else {}
         self.guide.restrict(mask, logits)
         token = self._sampler.choose(logits, mask, len(self._data))
         if token == NO_TOKEN:
             raise RecordError("no token of this model's vocabulary can continue the output")
         self._sampled += 1
+        self._chance = steering.chance(own, token) if steering and self._notes_chances else None
         guided = self.guide is not _NO_GUIDE
         if self._ends_output(token):
             self._sampled -= 1
-            self._finish("stop")
+            self._finish("stop", token in self._request.stop_tokens)
         elif self.cursor.take(
             token,
             float(logits[token]) - log_mass(logits, mask) if guided else 0,
@@ -114,7 +123,7 @@ class Writer:
         ):
             self._go_on()
         else:
-            self._sampled -= 1
+            self._sampled, self._chance = self._sampled - 1, None
             self.cursor.end()
             self._finish("budget")
 
@@ -125,7 +134,7 @@ class Writer:
         return self._request.matcher is None or self._request.matcher.is_complete
 
     def _go_on(self) -> None:
-        if self._model.techniques.jump_forward:
+        if self._model.techniques.jump_forward and not self._notes_chances:
             self.cursor.jump()
         if self._stream.stopped or self.cursor.is_finished:
             self._finish("stop")
@@ -134,15 +143,20 @@ class Writer:
 
     def _emit(self, data: bytes, logprob: float) -> None:
         self._data += data
+        if self._notes_chances and self._request.steering:
+            # The model has no say in the ending that a budget forces.
+            chance = self._chance or Chance(data, 0.0, [])
+            self._request.steering.chances.append(chance._replace(data=data))
         self.guide.advance(data, logprob)
         self._stream.write(data)
 
-    def _finish(self, finish: Finish) -> None:
+    def _finish(self, finish: Finish, is_stopped: bool = False) -> None:
         written = self.tokens[self.prompt_length :]
         self._model.stats.sampled_tokens += self._sampled
         self._model.stats.forced_tokens += max(0, len(written) - self._sampled)
         text = self._stream.close()
-        self.reply = Output(bytes(self._data), text, written, finish, self.prompt_length)
+        data, is_stopped = bytes(self._data), is_stopped or self._stream.stopped
+        self.reply = Output(data, text, written, finish, self.prompt_length, is_stopped)
 
 
 def check_budget(matcher: Matcher, sampling: Sampling) -> None:

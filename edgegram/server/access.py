@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from edgegram.errors import UsageError
 from edgegram.server.errors import ApiError
 
-_OPEN_PATH = "/health"
+_OPEN_PATHS = ("/health", "/v1/health")
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Access:
                 raise ApiError("the Host header must name this machine's loopback", status=403)
             if "origin" in headers and not _names_loopback(headers["origin"]):
                 raise ApiError("requests from this Origin are not allowed", status=403)
-        if self.api_key and path != _OPEN_PATH:
+        if self.api_key and path not in _OPEN_PATHS:
             scheme, _, key = headers.get("authorization", "").partition(" ")
             matches = hmac.compare_digest(key.strip().encode(), self.api_key.strip().encode())
             if not (matches and scheme.lower() == "bearer"):

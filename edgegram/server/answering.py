@@ -3,25 +3,29 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from edgegram.errors import EdgegramError, RecordError
 from edgegram.runtime.engine import Engine
 from edgegram.runtime.options import Sampling
-from edgegram.runtime.requests import Generate, Job, Output, single
+from edgegram.runtime.requests import Job
+from edgegram.server.choice import Choice
 from edgegram.server.compiler import Compiler
 from edgegram.server.constraints import Recipe, Shape
 from edgegram.server.errors import ApiError
-from edgegram.server.messages import with_instruction
+from edgegram.server.messages import Message, with_instruction
 from edgegram.server.parameters import Completion, Extraction
-from edgegram.server.replies import Answer
+from edgegram.server.replies import Answer, Piece
 from edgegram.tasks.call import ToolCaller
-from edgegram.tasks.call_format import call_format, history
+from edgegram.tasks.call_format import history
 from edgegram.tasks.extract import Extractor
+from edgegram.tasks.native_format import call_format
 from edgegram.tasks.result import Result
+from edgegram.tasks.turn import Turn
 
-OnPiece = Callable[[str], Awaitable[None]]
+OnPiece = Callable[[int, Piece], Awaitable[None]]
 # Past this many characters for each token of context, a prompt is refused without tokenizing it.
 _MOST_CHARACTERS_PER_TOKEN = 32
 _WARM_UP_TOKENS = 24
@@ -46,38 +50,88 @@ class Answerer:
     async def extract(self, request: Extraction) -> Result:
         extractor = await self.compiler.get(request.extractor)
         job = extractor.job(request.text, request.sampling)
-        result: Result = await self._run(job, extractor.prefix, _Pieces(None))
+        result: Result = await self._run(job, extractor.prefix, Choice(self._engine))
         return result
 
-    async def complete(self, request: Completion, on_piece: OnPiece | None = None) -> Answer:
+    async def complete(self, request: Completion, on_piece: OnPiece | None = None) -> list[Answer]:
         self._check_length(request)
         shape = await self.compiler.get(request.shape) if request.shape else None
-        pieces = _Pieces(on_piece)
-        if request.tools:
-            return await self._call(request, await self.compiler.get(request.tools), shape, pieces)
-        prompt, prefix = await asyncio.to_thread(self._prompt, request, shape)
-        output = await self._run(_reply(request, shape, pieces, prompt), prefix, pieces)
-        tokens = output.prompt_tokens, len(output.tokens)
-        return Answer(output.text, output.finish == "budget", tokens)
+        caller = await self.compiler.get(request.tools) if request.tools else None
+        choices = [
+            asyncio.create_task(self._choice(request, index, shape, caller, on_piece))
+            for index in range(request.choices)
+        ]
+        try:
+            return await asyncio.gather(*choices)
+        finally:
+            for choice in choices:
+                choice.cancel()
 
-    async def _call(
-        self, request: Completion, caller: ToolCaller, shape: Shape | None, pieces: "_Pieces"
+    async def _choice(
+        self,
+        request: Completion,
+        index: int,
+        shape: Shape | None,
+        caller: ToolCaller | None,
+        on_piece: OnPiece | None,
     ) -> Answer:
-        messages = with_instruction(request.messages, shape.instruction if shape else "")
-        job = caller.chat_job(messages, request.sampling, partial(_reply, request, shape, pieces))
-        result: Result = await self._run(job, caller.prefix, pieces)
+        engine, seed = self._engine, request.sampling.seed
+        send = partial(on_piece, index) if on_piece else None
+        choice = Choice(engine, send, request.steering, bool(shape and shape.is_json))
+        turn = Turn(
+            replace(request.sampling, seed=None if seed is None else seed + index),
+            request.think if engine.chat.thought_marks else 0,
+            request.variables,
+            tuple(request.stop),
+            choice.steering,
+            choice.put_thought,
+            choice.put,
+            shape.write if shape else None,
+        )
+        messages = request.messages
+        messages = with_instruction(messages, shape.instruction) if shape and messages else messages
+        if caller:
+            job, prefix = await asyncio.to_thread(caller.chat_job, messages, turn), caller.prefix
+        else:
+            job, prefix = await asyncio.to_thread(self._reply, request, messages, turn)
+        result: Result = await self._run(job, prefix, choice)
         calls = [result.value] if isinstance(result.value, dict) else result.value or []
-        return Answer(result.text, result.finish == "budget", result.usage, calls)
+        thought = choice.thought, len(engine.tokenizer.continuation(choice.thought.encode()))
+        logprobs = None if result.text is None else choice.logprobs
+        return Answer(
+            result.text, result.finish == "budget", result.usage, calls, *thought, logprobs
+        )
 
-    def _prompt(self, request: Completion, shape: Shape | None) -> tuple[list[int], list[int]]:
-        """The prompt's tokens, and those of them that later requests are likely to share."""
-        prompt, chat = request.prompt, self._engine.chat
-        if not request.messages:
-            return self._engine.tokenizer.plain(prompt) if isinstance(prompt, str) else prompt, []
-        messages = with_instruction(request.messages, shape.instruction if shape else "")
-        turns = history(messages, self._call_format, for_reply=True)
-        shared = chat.prefix([*turns[:-1], turns[-1] | {"content": ""}]) if turns[1:] else []
-        return chat.render(turns), shared
+    def _reply(
+        self, request: Completion, messages: list[Message], turn: Turn
+    ) -> tuple[Job[Result], list[int]]:
+        """The job, and those of its prompt's tokens that later requests are likely to share."""
+        prompt, tokenizer, chat = request.prompt, self._engine.tokenizer, self._engine.chat
+        if isinstance(prompt, str) and request.reads_markup:
+            prompt = tokenizer.with_bos(tokenizer.markup(prompt))
+        if not messages:
+            return self._words(
+                tokenizer.plain(prompt) if isinstance(prompt, str) else prompt, turn
+            ), []
+        turns, begun = history(messages, self._call_format, for_reply=True), ""
+        # A constraint is on a whole reply, so that starts a turn of its own.
+        is_open = messages[-1]["role"] == "assistant" and not messages[-1].get("tool_calls")
+        if is_open and turns[1:] and not turn.constrained:
+            begun, turn = turns.pop()["content"], replace(turn, think=0)
+        about = None, turn.think > 0, turn.variables
+        shared = (
+            chat.prefix([*turns[:-1], turns[-1] | {"content": ""}], *about) if turns[1:] else []
+        )
+        marker = self._call_format.marker * any(
+            each.get("tool_calls") is not None for each in messages
+        )
+        return self._words(chat.render(turns, *about, begun), turn, marker), shared
+
+    def _words(self, prompt: list[int], turn: Turn, marker: str = "") -> Job[Result]:
+        thought = yield from turn.thought(self._engine, prompt)
+        output = yield from turn.reply(self._engine, thought, marker)
+        usage = len(prompt), len(thought) - len(prompt) + len(output.tokens)
+        return Result(text=output.text, finish=output.finish, usage=usage)
 
     def _check_length(self, request: Completion) -> None:
         length = len(request.prompt) + len(str(request.messages))
@@ -86,40 +140,12 @@ class Answerer:
                 f"the prompt is too long: the context holds {self._engine.context_size} tokens"
             )
 
-    async def _run(self, job: Job[Any], prefix: Sequence[int], pieces: "_Pieces") -> Any:
+    async def _run(self, job: Job[Any], prefix: Sequence[int], choice: Choice) -> Any:
         # Clients' prompts never go to disk.
         ticket = self._engine.submit(job, prefix, persist=False, metered=True)
         try:
-            ticket.add_done_callback(lambda _: pieces.close())
-            await pieces.forward()
+            ticket.add_done_callback(lambda _: choice.close())
+            await choice.forward()
             return ticket.result()
         finally:
             ticket.cancel()
-
-
-def _reply(
-    request: Completion, shape: Shape | None, pieces: "_Pieces", prompt: list[int]
-) -> Job[Output]:
-    if shape:
-        return shape.write(prompt, request.sampling, pieces.put)
-    return single(Generate(prompt, None, request.sampling, stop=request.stop, on_text=pieces.put))
-
-
-class _Pieces:
-    """Carries a job's text, and then its end, from the decode loop's thread to the event loop."""
-
-    def __init__(self, on_piece: OnPiece | None) -> None:
-        self._on_piece = on_piece
-        self._loop = asyncio.get_running_loop()
-        self._queue: asyncio.Queue[str | None] = asyncio.Queue()
-
-    def put(self, text: str) -> None:
-        if self._on_piece:
-            self._loop.call_soon_threadsafe(self._queue.put_nowait, text)
-
-    def close(self) -> None:
-        self._loop.call_soon_threadsafe(self._queue.put_nowait, None)
-
-    async def forward(self) -> None:
-        while (text := await self._queue.get()) is not None and self._on_piece:
-            await self._on_piece(text)

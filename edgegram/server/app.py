@@ -1,21 +1,23 @@
 """The routes, and the checks that every request passes first."""
 
+import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from edgegram import models
+from edgegram.errors import EdgegramError
 from edgegram.runtime.engine import Engine
-from edgegram.server import parameters
+from edgegram.server import parameters, responses
 from edgegram.server.access import Access
 from edgegram.server.answering import Answerer
 from edgegram.server.errors import ApiError, as_api_error
 from edgegram.server.exchange import Exchange
 from edgegram.server.fields import Fields
-from edgegram.server.replies import ChatReply, TextReply, usage
+from edgegram.server.replies import ChatReply, Json, Reply, TextReply, usage
 
 Handler = Callable[[Exchange, Fields], Awaitable[None]]
 
@@ -41,6 +43,7 @@ class App:
         self._posts: dict[str, Handler] = {
             "/v1/chat/completions": self._chat,
             "/v1/completions": self._complete,
+            "/v1/responses": self._respond,
             "/v1/extract": self._extract,
         }
 
@@ -78,7 +81,7 @@ class App:
                 "compiling": self.answerer.compiler.running,
             },
         }
-        return pages.get(path)
+        return pages.get("/health" if path == "/v1/health" else path)
 
     async def _post(self, exchange: Exchange, handler: Handler) -> None:
         # A seat is taken only after the body has arrived, so a slow sender holds none.
@@ -100,28 +103,40 @@ class App:
             raise ApiError(f"this server runs only {self.name}", "model", code="model_not_found")
 
     async def _chat(self, exchange: Exchange, body: Fields) -> None:
-        await self._answer(exchange, parameters.read_chat(body), ChatReply)
+        request = parameters.read_chat(body)
+        reply = ChatReply(self.name, request.stream_usage, request.choices)
+        await self._answer(exchange, request, reply)
 
     async def _complete(self, exchange: Exchange, body: Fields) -> None:
-        await self._answer(exchange, parameters.read_completion(body), TextReply)
+        request = parameters.read_completion(body)
+        reply = TextReply(self.name, request.stream_usage, request.choices)
+        await self._answer(exchange, request, reply)
+
+    async def _respond(self, exchange: Exchange, body: Fields) -> None:
+        try:
+            request, echoed = responses.read_response(body)
+            await self._answer(exchange, request, responses.ResponseReply(self.name, echoed))
+        except (ApiError, EdgegramError) as error:
+            raise responses.in_its_words(as_api_error(error)) from None
 
     async def _extract(self, exchange: Exchange, body: Fields) -> None:
         result = await self.answerer.extract(parameters.read_extraction(body))
         await exchange.reply(result.details() | {"model": self.name, "usage": usage(result.usage)})
 
     async def _answer(
-        self, exchange: Exchange, request: parameters.Completion, style: type[TextReply]
+        self, exchange: Exchange, request: parameters.Completion, reply: Reply
     ) -> None:
-        reply = style(self.name, request.stream_usage)
         if not request.stream:
             await exchange.reply(reply.whole(await self.answerer.complete(request)))
             return
+        exchange.failure_event, sending = reply.failure, asyncio.Lock()
 
         # The stream opens with its first chunk, so an error before that keeps its status code.
-        async def send(*chunks: object) -> None:
-            for chunk in (*([] if exchange.is_streaming else reply.opening()), *chunks):
-                await exchange.event(chunk)
+        async def send(chunks: Iterable[Json]) -> None:
+            async with sending:
+                for chunk in (*([] if exchange.is_streaming else reply.opening()), *chunks):
+                    await exchange.event(chunk)
 
-        answer = await self.answerer.complete(request, lambda text: send(reply.piece(text)))
-        await send(*reply.closing(answer))
-        await exchange.end_stream()
+        answers = await self.answerer.complete(request, lambda *x: send(reply.piece(*x)))
+        await send(reply.closing(answers))
+        await exchange.end_stream(reply.ends_with_done)

@@ -12,7 +12,6 @@ from edgegram.grammar.grammar import Grammar
 from edgegram.grammar.schema.outline import Outline
 from edgegram.mask.compiled import CompiledGrammar
 from edgegram.runtime.engine import Engine
-from edgegram.runtime.options import Sampling
 from edgegram.runtime.requests import Job, Output
 from edgegram.tasks.answer_form import AnswerForm
 from edgegram.tasks.call import ToolCaller
@@ -20,6 +19,7 @@ from edgegram.tasks.extract import Extractor
 from edgegram.tasks.generate import schema_instruction
 from edgegram.tasks.prompts import field_lines
 from edgegram.tasks.schemas import generation_grammar
+from edgegram.tasks.turn import Turn
 
 
 class Shape:
@@ -39,10 +39,12 @@ class Shape:
         if self._form.check:
             self._form.check.load()
 
-    def write(
-        self, prompt: list[int], sampling: Sampling, on_text: Callable[[str], object]
-    ) -> Job[Output]:
-        return self._form.write(self.compiled, prompt, sampling, on_text)
+    @property
+    def is_json(self) -> bool:
+        return self._form.check is not None
+
+    def write(self, prompt: list[int], turn: Turn) -> Job[Output]:
+        return self._form.write(self.compiled, prompt, turn.sampling, turn.on_text, turn.steering)
 
 
 Constraint = Shape | Extractor | ToolCaller

@@ -1,7 +1,7 @@
 """One HTTP request and its response."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from starlette.requests import Request
@@ -25,6 +25,7 @@ class Exchange:
         self.request = Request(scope, receive)
         self._send = send
         self.is_streaming = False
+        self.failure_event: Callable[[ApiError], dict[str, Any]] = ApiError.body
 
     async def body(self) -> bytes:
         try:
@@ -57,21 +58,19 @@ class Exchange:
             self.is_streaming = True
             start = {"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS}
             await self._send(start)
-        await self._send_data(_encode(value), more=True)
+        await self._send_data(_as_event(value), more=True)
 
-    async def end_stream(self) -> None:
-        await self._send_data(b"[DONE]", more=False)
+    async def end_stream(self, with_done: bool) -> None:
+        await self._send_data(b"data: [DONE]\n\n" if with_done else b"", more=False)
 
     async def fail(self, error: ApiError) -> None:
         if self.is_streaming:
-            await self._send_data(_encode(error.body()), more=False)
+            await self._send_data(_as_event(self.failure_event(error)), more=False)
         else:
             await self.reply(error.body(), error.status, error.headers)
 
     async def _send_data(self, data: bytes, more: bool) -> None:
-        await self._send(
-            {"type": "http.response.body", "body": b"data: %s\n\n" % data, "more_body": more}
-        )
+        await self._send({"type": "http.response.body", "body": data, "more_body": more})
 
     async def _read_body(self) -> bytes:
         too_large = ApiError(f"the body is larger than {MOST_BODY_BYTES} bytes", status=413)
@@ -83,6 +82,11 @@ class Exchange:
             if len(body) > MOST_BODY_BYTES:
                 raise too_large
         return bytes(body)
+
+
+def _as_event(value: dict[str, Any]) -> bytes:
+    name = f"event: {value['type']}\n" if "type" in value else ""
+    return b"%sdata: %s\n\n" % (name.encode(), _encode(value))
 
 
 def _encode(value: Any) -> bytes:

@@ -52,6 +52,16 @@ class Fields:
             self.refuse(name, "is required")
         return self.take(name, *kinds)
 
+    def between(self, name: str, least: float, most: float, default: Any) -> Any:
+        """A number, which must be whole if the bounds are."""
+        value = self.take(name, *(NUMBER if isinstance(most, float) else (int,)))
+        if value is not None and not least <= value <= most:
+            self.refuse(name, f"must be from {least:g} to {most:g}")
+        return default if value is None else value
+
+    def with_more(self, more: Mapping[str, Any]) -> "Fields":
+        return Fields(self._left | {x: y for x, y in more.items() if y is not None}, self._path)
+
     def one_of(self, name: str, *options: str) -> str:
         value: str = self.need(name, str)
         if value not in options:
@@ -79,8 +89,7 @@ class Fields:
         for name, value in self._left.items():
             if name not in neutral:
                 self.refuse(name, "is not supported")
-            # In Python, 0 equals False; but `logprobs: 0` asks for something.
-            if value != neutral[name] or isinstance(value, bool) != isinstance(neutral[name], bool):
+            if value != neutral[name]:
                 self.refuse(name, f"is supported only as {json.dumps(neutral[name])}")
 
     def param(self, name: str) -> str:

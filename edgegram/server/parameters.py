@@ -5,10 +5,12 @@ from typing import Any
 
 from edgegram.errors import UsageError
 from edgegram.runtime.options import Sampling
+from edgegram.runtime.steering import Steering
 from edgegram.server import constraints
 from edgegram.server.constraints import Recipe
-from edgegram.server.fields import NUMBER, Fields
-from edgegram.server.messages import Message, read_messages
+from edgegram.server.fields import Fields
+from edgegram.server.messages import Message, read_messages, with_instruction
+from edgegram.server.sampling import read_sampling, read_steering, read_thinking
 from edgegram.tasks.call import ToolCaller
 from edgegram.tasks.extract import Extractor
 from edgegram.text.calendar import calendar_of
@@ -17,28 +19,20 @@ _MOST_STOPS, _LONGEST_STOP = 16, 256
 _LONGEST_DATE = 100  # characters
 # OpenAI's default for /v1/completions. Under a constraint it would cut nearly every output.
 _COMPLETION_TOKENS = 16
-_BOOKKEEPING = (
-    "user",
-    "metadata",
-    "safety_identifier",
-    "prompt_cache_key",
-    "service_tier",
-    "cache_prompt",
-)
+_MOST_CHOICES = 16
+_VERBOSITY = {"low": "Answer briefly.", "medium": "", "high": "Answer in detail."}
+# These cannot change an answer.
+_BOOKKEEPING = """user metadata safety_identifier prompt_cache_key prompt_cache_retention
+    prompt_cache_options service_tier store prediction cache_prompt id_slot""".split()  # noqa: SIM905
 _NEUTRAL = {
-    "n": 1,
     "best_of": 1,
     "echo": False,
     "suffix": "",
-    "logprobs": False,
     "top_logprobs": 0,
-    "logit_bias": {},
-    "presence_penalty": 0,
-    "frequency_penalty": 0,
-    "repeat_penalty": 1,
-    "store": False,
     "modalities": ["text"],
     "reasoning_effort": "none",
+    "truncation": "disabled",
+    "background": False,
 }
 
 
@@ -54,6 +48,12 @@ class Completion:
     tools: Recipe | None = None
     messages: list[Message] = field(default_factory=list)
     prompt: str | list[int] = ""
+    reads_markup: bool = False
+    """Whether the spelling of a special token in `prompt` is that token."""
+    choices: int = 1
+    steering: Steering | None = None
+    think: int = 0
+    variables: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,13 @@ class Extraction:
 
 def read_chat(body: Fields) -> Completion:
     messages, tools = read_messages(body), _tools(body)
-    return replace(_completion(body, tools), messages=messages)
+    think, variables = read_thinking(body)
+    verbosity = (
+        "medium" if body.peek("verbosity") is None else body.one_of("verbosity", *_VERBOSITY)
+    )
+    request = _completion(body, tools, read_steering(body, is_chat=True))
+    messages = with_instruction(messages, _VERBOSITY[verbosity])
+    return replace(request, messages=messages, think=think, variables=variables)
 
 
 def read_completion(body: Fields) -> Completion:
@@ -74,12 +80,13 @@ def read_completion(body: Fields) -> Completion:
         (prompt,) = prompt
     if isinstance(prompt, list) and not (prompt and all(type(token) is int for token in prompt)):
         body.refuse("prompt", "must be one string or one array of tokens")
-    request = _completion(body, None)
+    reads_markup = body.take("parse_special", bool, default=False)
+    request = _completion(body, None, read_steering(body, is_chat=False))
     if request.shape is None and request.sampling.max_tokens is None:
         request = replace(
             request, sampling=replace(request.sampling, max_tokens=_COMPLETION_TOKENS)
         )
-    return replace(request, prompt=prompt)
+    return replace(request, prompt=prompt, reads_markup=reads_markup)
 
 
 def read_extraction(body: Fields) -> Extraction:
@@ -91,16 +98,16 @@ def read_extraction(body: Fields) -> Extraction:
         examples=body.take("examples", list, default=[]),
         ground=body.take("ground", bool),
         many=body.take("many", bool, default=False),
-        min_confidence=_min_confidence(body),
+        min_confidence=body.between("min_confidence", 0.0, 1.0, 0),
         **_dates(body),
     )
-    request = Extraction(body.need("input", str), extractor, _sampling(body))
+    request = Extraction(body.need("input", str), extractor, read_sampling(body))
     body.drop(*_BOOKKEEPING)
     body.finish({"stream": False})
     return request
 
 
-def _completion(body: Fields, tools: Recipe | None) -> Completion:
+def _completion(body: Fields, tools: Recipe | None, steering: Steering | None) -> Completion:
     shape, stop = _shape(body), _stop(body)
     if stop and (constraint := shape or tools):
         body.refuse("stop", f"cannot be used with {constraint.param}: it would break the output")
@@ -108,40 +115,13 @@ def _completion(body: Fields, tools: Recipe | None) -> Completion:
     if body.peek("stream_options") is not None:
         options = body.inner("stream_options")
         stream_usage = options.take("include_usage", bool, default=False)
-        options.finish({"include_obfuscation": False})
-    request = Completion(_sampling(body), stream, stream_usage, stop, shape, tools)
+        options.drop("include_obfuscation")
+        options.finish()
+    request = Completion(read_sampling(body), stream, stream_usage, stop, shape, tools)
+    request = replace(request, choices=body.between("n", 1, _MOST_CHOICES, 1), steering=steering)
     body.drop(*_BOOKKEEPING)
     body.finish(_NEUTRAL)
     return request
-
-
-def _sampling(body: Fields) -> Sampling:
-    sampling = Sampling()
-    for name, setting, kinds in (
-        ("temperature", "temperature", NUMBER),
-        ("top_p", "top_p", NUMBER),
-        ("min_p", "min_p", NUMBER),
-        ("top_k", "top_k", (int,)),
-        ("seed", "seed", (int,)),
-        ("n_predict", "max_tokens", (int,)),
-        ("max_tokens", "max_tokens", (int,)),
-        ("max_completion_tokens", "max_tokens", (int,)),
-    ):
-        value = body.take(name, *kinds)
-        # llama-server's clients write -1 for "no limit".
-        if value is not None and not (value == -1 and setting in ("max_tokens", "top_k")):
-            try:
-                sampling = replace(sampling, **{setting: value})
-            except UsageError as error:
-                body.refuse(name, error.message.removeprefix(f"{setting} "))
-    return sampling
-
-
-def _min_confidence(body: Fields) -> float:
-    value: float = body.take("min_confidence", *NUMBER, default=0)
-    if not 0 <= value <= 1:
-        body.refuse("min_confidence", "must be from 0 to 1")
-    return value
 
 
 def _dates(body: Fields) -> dict[str, str | None]:

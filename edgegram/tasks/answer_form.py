@@ -11,6 +11,7 @@ from edgegram.grammar.grammar import Grammar
 from edgegram.runtime.options import Sampling
 from edgegram.runtime.requests import Generate, Job, Output
 from edgegram.runtime.spacing import Spacing
+from edgegram.runtime.steering import Steering
 from edgegram.tasks.checking import Check
 from edgegram.tasks.schemas import generation_grammar, quietly
 
@@ -35,6 +36,7 @@ class AnswerForm:
         prompt: list[int],
         sampling: Sampling,
         on_text: Callable[[str], object] | None,
+        steering: Steering | None = None,
     ) -> Job[Output]:
         """`compiled` is `self.grammar`. JSON that breaks its schema raises RecordError."""
         pieces: list[str] = []
@@ -46,7 +48,9 @@ class AnswerForm:
                 on_text(pieces[-1])
 
         spacing = Spacing(compiled.vocabulary) if self.check else None
-        output = yield Generate(prompt, compiled.matcher(), sampling, on_text=take, spacing=spacing)
+        output = yield Generate(
+            prompt, compiled.matcher(), sampling, on_text=take, spacing=spacing, steering=steering
+        )
         text = "".join(pieces)
         if self.check:
             self.check.enforce(exact_json.loads(text))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING, Any
@@ -12,12 +13,11 @@ from typing import TYPE_CHECKING, Any
 from edgegram.errors import GrammarError, RecordError, UsageError
 from edgegram.grounding.values import leaves, spell
 from edgegram.runtime.options import Sampling, Settings
-from edgegram.runtime.requests import Generate, Job, Output, single
+from edgegram.runtime.requests import Job
 from edgegram.suggest import did_you_mean
 from edgegram.tasks.call_format import (
     NO_TOOL,
     CallFormat,
-    call_format,
     calls_of,
     history,
     plain_instruction,
@@ -25,19 +25,24 @@ from edgegram.tasks.call_format import (
 )
 from edgegram.tasks.checking import Check
 from edgegram.tasks.evaluate import checked_rows
-from edgegram.tasks.prompts import Conversation, Message, in_fixed_order, shown_in_example
+from edgegram.tasks.native_format import call_format
+from edgegram.tasks.prompts import Conversation, in_fixed_order, shown_in_example
 from edgegram.tasks.reader import OutOfRange, Reader, Reading, too_few_tokens
 from edgegram.tasks.result import Evidence, Result
 from edgegram.tasks.schemas import generation_grammar
 from edgegram.tasks.task import Task, result_of
+from edgegram.tasks.tool_finder import MOST_SHOWN, ToolFinder
 from edgegram.tasks.tool_words import ToolWords
 from edgegram.tasks.tools import Tool, read_tools
+from edgegram.tasks.turn import Turn
 from edgegram.text.source import Source
 
 if TYPE_CHECKING:
     from edgegram.runtime.engine import Engine
 
 _MOST_CALLS = 16
+# Of more tools, each request is shown only a few: among them, those of its chat's last calls.
+_MOST_TOOLS, _MOST_RECALLED, _MOST_EXAMPLES = 16, 2, 8
 _CLEAR_SUPPORT = 2.0  # As much as one word that no other tool has.
 
 
@@ -91,39 +96,76 @@ class ToolCaller(Task):
                 if problem := self._readers[call["name"]].check.mismatch(call["arguments"]):
                     raise UsageError(f"example {number} does not match its tool: {problem}")
         self._words = ToolWords(self._tools, requests)
+        self._has_too_many, self._is_narrowed = len(self._tools) > _MOST_TOOLS, False
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: x for name, x in super().__getstate__().items() if name != "_finder"}
 
     def call(self, request: str) -> Result:
         """The result for one request. Raises RecordError if it fails."""
         return self._one(request)
 
     def chat_job(
-        self,
-        messages: Sequence[Mapping[str, Any]],
-        sampling: Sampling | None = None,
-        reply: Callable[[list[int]], Job[Output]] | None = None,
+        self, messages: Sequence[Mapping[str, Any]], turn: Turn | None = None
     ) -> Job[Result]:
-        """For the server: the next turn of an OpenAI conversation, as calls or else as `text`.
+        """For the server: the next turn of an OpenAI conversation, as calls, `text` or both.
 
-        `reply` writes that text, given its prompt. By default it is free.
+        Like `job`, it picks and prepares its tools at once, and not in the decode loop.
         """
-        engine, sampling = self._load()[0], sampling or self._sampling
-        turns = history(messages, self._format)
-        system = [turn["content"] for turn in turns if turn["role"] == "system"]
-        turns = [turn for turn in turns if turn["role"] != "system"]
+        asked = [text_of(message) for message in messages if message.get("role") == "user"]
+        called = [call["name"] for message in messages for call in calls_of(message)]
+        caller = self._narrowed(asked[-2:], called[-_MOST_RECALLED:])
+        return caller._chat(messages, "".join(asked[-1:]), turn or Turn(self._sampling))
+
+    def _chat(self, messages: Sequence[Mapping[str, Any]], request: str, turn: Turn) -> Job[Result]:
+        engine, spelling = self._load()[0], self._format
+        turns = history(messages, spelling)
+        system = [each["content"] for each in turns if each["role"] == "system"]
+        turns = [each for each in turns if each["role"] != "system"]
         if instruction := "\n\n".join(filter(None, [*system, self._system()])):
             turns.insert(0, {"role": "system", "content": instruction})
-        source = Source("\n".join(map(text_of, messages)))
-        asked = [text_of(message) for message in messages if message.get("role") == "user"]
-        request, answered = "".join(asked[-1:]), _open_calls(messages)
-        result = yield from self._decide(engine, turns, request, source, sampling, answered)
+        prompt = engine.chat.render(turns, self._template_tools(), turn.think > 0, turn.variables)
+        thought, answered = (yield from turn.thought(engine, prompt)), _open_calls(messages)
+        about = request, Source("\n".join(map(text_of, messages))), turn.sampling, answered
+        result = yield from self._decide(engine, thought, *about)
+        spent = len(thought) - len(prompt)
         if result.value:
-            return result
-        prompt = self._render(engine, turns)
-        if not self._format.is_native:
-            prompt = engine.chat.render(history(messages, self._format, for_reply=True))
-        output = yield from reply(prompt) if reply else single(Generate(prompt, None, sampling))
-        usage = output.prompt_tokens, len(output.tokens)
-        return replace(result, text=output.text, finish=output.finish, usage=usage)
+            return replace(result, usage=(len(prompt), spent + result.usage[1]))
+        if not spelling.is_native:
+            plain = history(messages, spelling, for_reply=True)
+            thought = prompt = engine.chat.render(plain, variables=turn.variables)
+        output = yield from turn.reply(engine, thought, spelling.marker, may_call=True)
+        if output.is_stopped and output.text.strip():
+            # The model has said what it is about to do, and now opens the call.
+            said = thought + engine.tokenizer.continuation(output.text.encode())
+            result = yield from self._decide(engine, said, *about, is_wanted=True)
+        elif output.is_stopped:
+            # It wants a call that it has made already, so it answers with no tools in view.
+            prompt = engine.chat.render(turns, variables=turn.variables)
+            output = yield from turn.reply(engine, prompt, spelling.marker)
+        usage = len(prompt), spent + len(output.tokens) + result.usage[1] * bool(result.value)
+        finish = result.finish if result.value else output.finish
+        return replace(result, text=output.text, finish=finish, usage=usage)
+
+    def _narrowed(self, requests: list[str], called: Sequence[str] = ()) -> ToolCaller:
+        """Itself or, if its tools are many, a caller of those that the requests may need."""
+        engine = self._load()[0]
+        if not self._has_too_many:
+            return self
+        names = self._names if len(self._names) == 1 else self._finder.best(requests, called)
+        few = copy.copy(self)
+        few._tools = [tool for tool in self._tools if tool.name in names]
+        few._names, few._has_too_many = [tool.name for tool in few._tools], False
+        few._examples = [x for x in self._examples if all(call["name"] in names for call in x[1])]
+        few._examples = few._examples[:_MOST_EXAMPLES]
+        few._is_narrowed = True
+        few.bind(engine)
+        few.load()
+        return few
+
+    def _job(self, engine: Engine, text: str | None, sampling: Sampling) -> Job[Result]:
+        caller = self._narrowed([text]) if isinstance(text, str) else self
+        return Task._job(caller, engine, text, sampling)
 
     def _reader(self, tool: Tool, ground: bool | None, lenient: bool) -> Reader:
         try:
@@ -140,13 +182,21 @@ class ToolCaller(Task):
         return Reader(grammar, check, ground, rows, self._instruction, self._calendar, True)
 
     def _all_readers(self) -> Iterable[Reader]:
-        return [self._readers[name] for name in self._names]
+        return [] if self._has_too_many else [self._readers[name] for name in self._names]
 
     def _prepare(self, engine: Engine) -> list[int]:
+        self._format: CallFormat = call_format(engine, self._parallel)
+        prefix = [] if self._has_too_many else self._prefix(engine)
+        is_crowded = 2 * len(prefix) > engine.context_size and len(self._tools) > MOST_SHOWN
+        self._has_too_many |= is_crowded and not self._is_narrowed
+        if self._has_too_many:
+            self._finder = ToolFinder(engine, self._tools, self._words)
+        return [] if self._has_too_many else prefix
+
+    def _prefix(self, engine: Engine) -> list[int]:
         most = self._sampling.max_tokens
         if most is not None and most < (least := self._least(engine)):
             raise too_few_tokens(most, least)
-        self._format: CallFormat = call_format(engine, self._parallel)
         answered = [
             (text, self._format.turns([self._shown(text, call) for call in calls]))
             for text, calls in self._examples
@@ -168,9 +218,6 @@ class ToolCaller(Task):
     def _template_tools(self) -> list[dict[str, Any]] | None:
         return [tool.for_template() for tool in self._tools] if self._format.is_native else None
 
-    def _render(self, engine: Engine, turns: list[Message], thinking: bool = False) -> list[int]:
-        return engine.chat.render(turns, self._template_tools(), thinking)
-
     def _least(self, engine: Engine) -> int:
         return min(self._shortest(engine, name) for name in self._names)
 
@@ -182,30 +229,32 @@ class ToolCaller(Task):
         return tokens is None or name == NO_TOOL or self._shortest(engine, name) <= tokens
 
     def _answer(self, engine: Engine, text: str, sampling: Sampling) -> Job[Result]:
-        turns = self._conversation.about(text)
-        return self._decide(engine, turns, text, Source(text), sampling, [])
+        turns, turn = self._conversation.about(text), Turn(sampling, self._think)
+        prompt = engine.chat.render(turns, self._template_tools(), self._think > 0)
+        thought = yield from turn.thought(engine, prompt)
+        result = yield from self._decide(engine, thought, text, Source(text), sampling, [])
+        return replace(result, usage=(len(prompt), result.usage[1]))
 
     def _decide(
         self,
         engine: Engine,
-        turns: list[Message],
+        prompt: list[int],
         request: str,
         source: Source,
         sampling: Sampling,
         answered: list[dict[str, Any]],
+        is_wanted: bool = False,
     ) -> Job[Result]:
         """`answered` are the calls that already have their results."""
-        from edgegram.runtime.thinking import think
         from edgegram.tasks.call_text import CallText
 
-        prompt = self._render(engine, turns, self._think > 0)
-        thought = yield from think(engine, prompt, self._think, sampling)
-        text, support = CallText(engine, self._format, thought), self._words.support(request)
+        text, support = CallText(engine, self._format, prompt), self._words.support(request)
         bonuses = {name: support[name] for name in self._names}
         calls: list[Reading] = []
         notices: set[str] = set()
         left, is_cut = sampling.max_tokens, False
-        is_wanted = not self._may_decline or (yield from text.starts_call(bool(answered)))
+        is_wanted |= not self._may_decline
+        is_wanted = is_wanted or (yield from text.starts_call(bool(answered)))
         while is_wanted:
             offers_none = self._may_decline and not self._format.is_native and not calls
             scores = yield from text.weigh_names(
@@ -222,7 +271,13 @@ class ToolCaller(Task):
             budget = replace(sampling, max_tokens=left and left - _overhead(engine, name))
             reader = self._readers[name]
             arguments = yield from reader.read(
-                engine, text.prompt, text.lead, source, budget, request=request
+                engine,
+                text.prompt,
+                text.lead,
+                source,
+                budget,
+                request=request,
+                style=self._format.style,
             )
             notices |= arguments.notices
             try:

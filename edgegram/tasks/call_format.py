@@ -5,22 +5,19 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from itertools import count
+from typing import Any
 
-from edgegram.errors import UsageError
 from edgegram.grammar import exact_json
 from edgegram.grammar.schema.outline import Outline
+from edgegram.grounding.style import Style
 from edgegram.grounding.values import spell
 from edgegram.tasks.prompts import Message, field_lines
 from edgegram.tasks.tools import Tool
 
-if TYPE_CHECKING:
-    from edgegram.runtime.engine import Engine
-
 NO_TOOL = "(none)"
 
-_PROBE_NAME, _PROBE_ARGUMENTS = "probe_tool", {"probe_key": 1}
-_PROBE_CALL = re.compile(rf'{_PROBE_NAME}(.*?)\{{"probe_key": ?1\}}', re.DOTALL)
+_MARKER = re.compile(r"<[^<>]+>|\[[A-Z_]+\]")
 
 
 @dataclass(frozen=True)
@@ -33,25 +30,42 @@ class CallFormat:
     """None if the template takes only one call."""
     closing: str
     is_native: bool
+    style: Style | None = None
+    """That of the arguments, if they are not JSON."""
+    wrapper: tuple[str, str] | None = None
+    """The markup around calls, if the template does not write them itself."""
+
+    @property
+    def marker(self) -> str:
+        """The markup by which a native call is told from words."""
+        found = _MARKER.search(self.opening) if self.is_native else None
+        return found[0] if found else ""
+
+    def arguments(self, given: Any) -> str:
+        is_styled = self.style and isinstance(given, Mapping)
+        return self.style.arguments(given).decode() if self.style and is_styled else spell(given)
 
     def turns(self, calls: list[dict[str, Any]], content: str = "") -> list[Message]:
         """The assistant's turn that makes these calls."""
-        if self.is_native:
+        if self.is_native and not (self.wrapper and calls):
             listed = [_for_template(call, index) for index, call in enumerate(calls)]
             made = {"tool_calls": listed} if calls else {}
             return [{"role": "assistant", "content": content, **made}]
         spelt = [
-            spell(call["name"])[1:-1] + self.middle + spell(call["arguments"])
+            spell(call["name"])[1:-1] + self.middle + self.arguments(call["arguments"])
             for call in calls or [{"name": NO_TOOL, "arguments": {}}]
         ]
         text = self.opening + (self.separator or "").join(spelt) + self.closing
+        if self.wrapper:
+            from edgegram.runtime.chat import Marked
+
+            before, after = self.wrapper
+            inner = text.removeprefix(before).removesuffix(after)
+            return [{"role": "assistant", "content": Marked(before, inner, after)}]
         return [{"role": "assistant", "content": text}]
 
 
-def call_format(engine: Engine, parallel: bool) -> CallFormat:
-    native = _native_format(engine) if engine.chat.uses_tools else None
-    if native and (native.separator or not parallel):
-        return native
+def plain_format(parallel: bool) -> CallFormat:
     first, last = ("[", "]") if parallel else ("", "")
     # After "name", a small model writes the name of something in the request.
     return CallFormat(first + '{"tool": "', '", "arguments": ', '}, {"tool": "', "}" + last, False)
@@ -105,18 +119,26 @@ def history(
     For a reply in words, the plain format leaves the calls out, or the model would only make more.
     """
     turns: list[Message] = []
-    names: dict[Any, str] = {}
+    made: dict[Any, dict[str, Any]] = {}
+    numbers = count()
     for message in messages:
         role, text = message.get("role"), text_of(message)
+        answered = made.get(message.get("tool_call_id"))
         if calls := calls_of(message):
-            names |= {call["id"]: f"{call['name']}({spell(call['arguments'])})" for call in calls}
+            for call in calls:
+                made[call["id"]], call["id"] = call, _id_of(next(numbers))
             turns += spelling.turns(calls, text) if spelling.is_native or not for_reply else []
         elif role == "tool" and not spelling.is_native:
-            result = f"Result of {names.get(message.get('tool_call_id'), 'a tool')}: {text}"
+            call_text = answered and f"{answered['name']}({spell(answered['arguments'])})"
+            result = f"Result of {call_text or 'a tool'}: {text}"
             if turns and turns[-1]["role"] == "user":
                 turns[-1]["content"] += f"\n\n{result}"
             else:
                 turns.append({"role": "user", "content": result})
+        elif role == "tool":
+            own = {"name": answered["name"]} if answered else {}
+            own["tool_call_id"] = answered["id"] if answered else _id_of(next(numbers))
+            turns.append({**message, **own, "content": text})
         else:
             turns.append({**message, "content": text})
     if for_reply and not spelling.is_native and messages and messages[-1].get("role") == "tool":
@@ -126,37 +148,9 @@ def history(
 
 def _for_template(call: dict[str, Any], index: int) -> dict[str, Any]:
     function = {"name": call["name"], "arguments": call["arguments"]}
-    # Some templates insist on an id of nine letters and digits.
-    return {"id": call.get("id") or f"call{index:05}", "type": "function", "function": function}
+    return {"id": call.get("id") or _id_of(index), "type": "function", "function": function}
 
 
-def _native_format(engine: Engine) -> CallFormat | None:
-    """Read the format off the template's own rendering of calls, if its arguments are JSON."""
-    one = _rendered_calls(engine, 1)
-    if not (first := _PROBE_CALL.search(one)):
-        return None
-    two = _rendered_calls(engine, 2)
-    found = list(_PROBE_CALL.finditer(two))
-    separator = two[found[0].end() : found[1].start()] if len(found) == 2 else None
-    return CallFormat(one[: first.start()], first[1], separator, one[first.end() :], True)
-
-
-def _rendered_calls(engine: Engine, count: int) -> str:
-    """The text that follows the prompt when the assistant makes this many calls."""
-    tool = Tool(_PROBE_NAME, "A tool.", {"type": "object", "properties": {}}).for_template()
-    call = {"name": _PROBE_NAME, "arguments": _PROBE_ARGUMENTS}
-    question = [{"role": "user", "content": "A request."}]
-    answer = CallFormat("", "", None, "", True).turns([call] * count)
-    try:
-        before, after = (
-            "".join(map(engine.tokenizer.spelling, engine.chat.render(turns, [tool])))
-            for turns in (question, question + answer)
-        )
-    except UsageError:
-        return ""
-    shared = next((i for i, char in enumerate(before) if after[i : i + 1] != char), len(before))
-    # A call that starts like something else in the prompt must still keep its first token whole.
-    rest = before[shared:]
-    while rest and shared and not after[shared - 1].isspace() and after[shared - 1] != ">":
-        shared -= 1
-    return after[shared:]
+def _id_of(number: int) -> str:
+    """Mistral's templates insist on nine letters and digits, which clients' own ids are not."""
+    return f"call{number:05}"

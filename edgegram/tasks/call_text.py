@@ -42,7 +42,8 @@ class CallText:
         scores = np.array(list(bonuses.values()))
         if len(bonuses) > 1:
             # A name's end is scored too, since one name may start another.
-            end = self._format.middle[:2].encode()
+            style = self._format.style
+            end = style.opening[:1] if style else self._format.middle[:2].encode()
             texts = [self._tokens(prompt, lead + _spelt(name) + end) for name in bonuses]
             shared = min(common_length(texts[0], text) for text in texts[1:])
             rests, margin = [text[shared:] for text in texts], _MARGIN + float(np.ptp(scores))
@@ -56,7 +57,7 @@ class CallText:
 
     def goes_on(self, arguments: Any) -> Job[bool]:
         """Add a call's arguments, and say whether to try another. In the plain format, always."""
-        self.lead += spell(arguments).encode()
+        self.lead += self._format.arguments(arguments).encode(errors="replace")
         self._before_name = self._format.separator or ""
         if not self._format.is_native:
             return True

@@ -6,6 +6,7 @@ import logging
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
+from dataclasses import replace
 from datetime import date
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
@@ -52,8 +53,9 @@ _log = logging.getLogger("edgegram")
 class Extractor(Task):
     """Fills one schema from many texts.
 
-    `schema` is a JSON Schema, a pydantic model, a shorthand such as "name, age int", or the name
-    of a bundled schema. `examples` are `{"input": text, "output": value}`. `ground` makes all
+    `schema` is a JSON Schema, a pydantic model, a dataclass, a TypedDict, a shorthand such as
+    "name, age int", or the name of a bundled schema.
+    `examples` are `{"input": text, "output": value}`. `ground` makes all
     plain strings (True) or none (False) spans of the text; by default, each field is decided by
     itself. With `many`, the value is a list of every thing that the schema describes. `today`
     is the day from which "next Friday" counts, and `date_order` ("DMY", "MDY" or "YMD") says how
@@ -109,6 +111,8 @@ class Extractor(Task):
             with quietly():
                 grammar = generation_grammar(list_of(self.schema), bool(grammar.unenforced))
         self.grammar, self._is_many = grammar, many
+        is_class = isinstance(schema, type) or hasattr(schema, "validate_json")
+        self._typing = {"_class": schema, "_is_many": many and not is_array} if is_class else {}
         rows = self._checked(checked_rows(examples, "example"))
         rows = prompts.in_fixed_order(rows)
         reader = Reader(grammar, check, ground, rows, instruction or "", self._calendar)
@@ -127,12 +131,12 @@ class Extractor(Task):
     def extract(self, text: str) -> Result:
         """The result for one text. Raises RecordError if it fails."""
         if self._learned is None:
-            return self._one(text)
+            return self._typed(self._one(text))
         (result,) = self._with_learned(self._learned, [text])
         if result.error:
             raise result.error
         self._say(result._notices)
-        return result
+        return self._typed(result)
 
     def load(self) -> None:
         if self._learned:
@@ -160,10 +164,14 @@ class Extractor(Task):
 
     def _results(self, records: Iterable[str | None]) -> Iterator[Result]:
         if (job := self._learned) is None:
-            yield from super()._results(records)
+            for result in super()._results(records):
+                yield self._typed(result)
             return
         for batch in batches(records, _SLOW_BATCH if job.learned.needs_model else _FAST_BATCH):
-            yield from self._with_learned(job, batch)
+            yield from map(self._typed, self._with_learned(job, batch))
+
+    def _typed(self, result: Result) -> Result:
+        return replace(result, **self._typing) if self._typing else result
 
     def _with_learned(self, job: LearnedJob, batch: list[Any]) -> Iterator[Result]:
         job.load(self._open)

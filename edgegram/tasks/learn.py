@@ -31,8 +31,6 @@ USUAL_SAMPLE = 100
 _MOST_WORDS = 500_000
 _MOST_DRAWN, _MOST_DRAWN_CHARACTERS = 10_000, 2_000_000
 _MOST_SHOWN, _MOST_SHOWN_CHARACTERS = 8, 3000
-# The share of the model's layers that is run. docs/benchmarks/learning.md says why.
-DEPTH = 0.3
 # The model's states must add this much F1 to be worth loading it.
 _WORTH_A_MODEL = 0.01
 # So many of the usual records count as of a known kind.
@@ -184,17 +182,14 @@ class _Lesson:
         return (reader, states, both) if is_better else (None, None, lexical)
 
     def _states(self, course: Course) -> tuple[Reader, list[np.ndarray]]:
-        from edgegram.runtime.states import StateReader
-
         engine, count = self._teacher._open(), len(course.rows)
-        layers = max(1, round(DEPTH * engine.model.layers))
-        reader, states = StateReader(engine.model, layers), []
+        layers = engine.model.middle_layer
+        reader, states = engine.state_reader(layers), []
         _log.info("reading %d rows with the model's first %d layers", count, layers)
         for start in range(0, count, _ROWS_AT_ONCE):
             numbers = range(count)[start : start + _ROWS_AT_ONCE]
             states += reader.read([course.words.for_model(row) for row in numbers])
             self._on_progress("reading", len(states), count)
-        reader.close()
         return Reader(*identity_of(engine.path), layers), states
 
     def _tried(self, course: Course, states: States) -> list[Guess]:

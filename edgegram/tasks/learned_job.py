@@ -49,20 +49,16 @@ class LearnedJob:
         """Raises ModelError if the states that were learned are another model's."""
         self._reader.check.load()
         if (wanted := self.learned._reader) and self._states is None:
-            from edgegram.runtime.states import StateReader
-
             engine = open_engine()
             if model_digest(engine.path) != wanted.digest:
                 raise ModelError(
                     f"the job was learned on {wanted.name}, and {engine.path} has other weights",
                     "use that model in the same quantization, or run `edgegram learn` again",
                 )
-            self._states = StateReader(engine.model, wanted.layers)
+            self._states = engine.state_reader(wanted.layers)
 
     def close(self) -> None:
-        states, self._states = self._states, None
-        if states:
-            states.close()
+        self._states = None
 
     def answers(
         self, records: Sequence[str], min_confidence: float

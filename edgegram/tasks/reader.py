@@ -13,6 +13,7 @@ from edgegram.grammar.grammar import Grammar
 from edgegram.grounding.fields import Fields
 from edgegram.grounding.question import Question, Refused
 from edgegram.grounding.scorer import fitted, logistic
+from edgegram.grounding.style import Style
 from edgegram.grounding.values import Path, column, leaves, name_words, pointer
 from edgegram.runtime.options import Sampling
 from edgegram.runtime.requests import Job
@@ -61,7 +62,7 @@ class Reader:
     ) -> None:
         self.grammar, self.schema, self.check = grammar, grammar.schema, check
         self.fields = Fields(self.schema, ground, examples, instruction, is_call)
-        self._calendar, self._shortest = calendar, 0
+        self._calendar, self._shortest, self._prepared_for = calendar, 0, ""
         self._compiled: CompiledGrammar | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -72,10 +73,13 @@ class Reader:
         from edgegram.grounding.survey import likeness_to_comments
 
         self.compiled_for(engine)
+        if self._prepared_for == engine.model.state_key:
+            return  # A job may be using the fields.
         undecided = {} if self.fields.is_call else self.fields.undecided()
         asked = [(" ".join(name_words(path)), text) for path, text in undecided.items()]
         likeness = likeness_to_comments(engine, asked) if asked else []
         self.fields.use(fitted(engine.model.is_tuned), dict(zip(undecided, likeness, strict=True)))
+        self._prepared_for = engine.model.state_key
 
     def shortest(self, engine: Engine) -> int:
         """The tokens of the shortest value."""
@@ -92,18 +96,18 @@ class Reader:
         blank_prompt: list[int] | None = None,
         request: str | None = None,
         skipped: Collection[str] = (),
+        style: Style | None = None,
     ) -> Job[Reading]:
         """The value that the model writes after `prompt` and the text `lead`.
 
-        `blank_prompt` and `request` are as for an `Asker`, and `skipped` as for `fill`.
+        `blank_prompt`, `request` and `style` are as for an `Asker`, and `skipped` as for `fill`.
         """
         from edgegram.grounding.asker import Asker
         from edgegram.grounding.filler import fill
         from edgegram.grounding.tree import placed, spelt
 
-        asker = Asker(
-            engine, prompt, source, self.fields, sampling, self._calendar, blank_prompt, request
-        )
+        about = self._calendar, blank_prompt, request, style
+        asker = Asker(engine, prompt, source, self.fields, sampling, *about)
         matcher, budget = self.compiled_for(engine).matcher(), self._budget(asker, lead)
         tree = yield from fill(asker, matcher, lead, budget, skipped)
         reading = Reading(exact_json.loads(spelt(tree) or b""), {}, asker.is_cut)

@@ -42,6 +42,19 @@ class Result:
     usage: tuple[int, int] = field(default=(0, 0), compare=False)
     """The tokens of the prompt and of the output."""
     _notices: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+    _class: Any = field(default=None, compare=False, repr=False)
+    _is_many: bool = field(default=False, compare=False, repr=False)
+
+    @property
+    def parsed(self) -> Any:
+        """The value as an instance of the class that was the schema, or else as it is."""
+        from edgegram.tasks.instances import instance_of
+
+        if self._class is None or self.value is None:
+            return self.value
+        if self._is_many:
+            return [instance_of(self._class, item) for item in self.value]
+        return instance_of(self._class, self.value)
 
     def details(self) -> dict[str, Any]:
         """The value with its evidence, as JSON."""
@@ -56,7 +69,8 @@ class Result:
         for pointer, evidence in self.fields.items():
             index, slash, rest = pointer[1:].partition("/")
             shares[int(index)][slash + rest] = evidence
+        kind = self._class if self._is_many else None
         return [
-            replace(self, value=item, fields=share)
+            replace(self, value=item, fields=share, _class=kind, _is_many=False)
             for item, share in zip(self.value, shares, strict=True)
         ]

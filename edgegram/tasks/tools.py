@@ -26,6 +26,7 @@ class Tool:
 
 
 def read_tools(given: Any) -> list[Tool]:
+    given = _plain(given)
     for key in ("result", "tools"):
         if isinstance(given, Mapping) and key in given:
             given = given[key]
@@ -44,10 +45,16 @@ def read_tools(given: Any) -> list[Tool]:
     return list(tools.values())
 
 
+def _plain(given: Any) -> Any:
+    """The MCP SDK's tools, and its list of them, are pydantic objects."""
+    is_object = hasattr(given, "model_dump") and not isinstance(given, type)
+    return given.model_dump(by_alias=True, mode="json") if is_object else given
+
+
 def _read_tool(entry: Any, number: int) -> Tool:
     if isinstance(entry, Tool):
         return entry
-    if callable(entry):
+    if callable(entry := _plain(entry)):
         entry = describe_function(entry)
     if isinstance(entry, Mapping) and isinstance(entry.get("function"), Mapping):
         entry = entry["function"]

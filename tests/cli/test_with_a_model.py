@@ -220,3 +220,9 @@ def test_eval_scores_each_field(shell):
     assert re.search(r'"Rome" +"Lima"', table)
     [report] = shell.run(f"edgegram eval {CITY} labelled.jsonl --json").values
     assert report["overall"]["f1"] == 0.5
+
+
+def test_a_loop_keeps_its_input_with_no_stdin(shell):
+    loop = 'while read -r line; do edgegram generate -n "$line" --choice yes; done'
+    assert shell.run(loop, "one\ntwo\n").out == "yes\nyes\n"
+    assert "name the files" in shell.run("edgegram extract -n -s name", "Ada").err

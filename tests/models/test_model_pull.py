@@ -7,10 +7,11 @@ from contextlib import suppress
 
 import pytest
 
-from edgegram import models
+from edgegram import llama, models
 from edgegram.errors import ModelError
 from edgegram.models.header import read_header
 from tests.models.hub import COMMIT, checkpoint_files, random_weights, sha256, write_gguf
+from tests.runtime.tiny import write_tiny
 
 HUB_NAME = "hf:acme/toy/toy.gguf"
 
@@ -49,6 +50,19 @@ def test_pull_list_path_and_rm(name, toy, hub, home, run):
     missing = run("models", "path", name)
     assert (missing.returncode, missing.stdout) == (2, "")
     assert "has not been pulled" in missing.stderr
+
+
+@pytest.mark.parametrize("name", ["toy", "hf:acme/toy/toy-00002-of-00002.gguf"])
+def test_every_part_of_a_split_model_is_pulled(name, hub, user_file, home, run, tmp_path):
+    write_tiny(tmp_path / "toy.gguf", split=12)
+    parts = sorted(tmp_path.glob("toy-*.gguf"))
+    hub.files |= {f"acme/toy/{part.name}": part.read_bytes() for part in parts}
+    user_file.write_text(f'[models.toy]\nrepository = "acme/toy"\nfile = "{parts[0].name}"\n')
+    assert run("models", "pull", name).returncode == 0
+    assert stored_bytes(home) == sum(part.stat().st_size for part in parts)
+    assert llama.Weights(models.locate(name)).generates_text
+    assert run("models", "list").stdout.count(" yes ") == 1
+    assert (run("models", "rm", name).returncode, stored_bytes(home)) == (0, 0)
 
 
 def test_a_terminal_gets_a_progress_bar(toy, start):

@@ -309,3 +309,19 @@ def test_kept_json_numbers_are_not_rounded(read):
 def test_a_json_document_is_not_mistaken_for_lines(read):
     with pytest.raises(UsageError, match=r"jq -c '\.\[\]'"):
         read('[\n{"note":"a"}\n]', Layout.JSONL)
+
+
+@pytest.mark.parametrize(
+    ("layout", "data"),
+    [
+        (Layout.CSV, "body;id;subject\nIt broke;1;Help\nThanks;2;\n"),
+        (
+            Layout.JSONL,
+            '{"body": "It broke", "subject": "Help"}\n{"body": "Thanks", "subject": null}',
+        ),
+    ],
+)
+def test_several_fields_come_with_their_names(tmp_path, layout, data):
+    (path := tmp_path / "rows").write_text(data)
+    records = Source([str(path)], Reading(layout, ("subject", "body")))
+    assert [each.text for each in records] == ["subject: Help\nbody: It broke", "body: Thanks"]

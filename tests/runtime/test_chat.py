@@ -69,7 +69,7 @@ def test_a_prompt_has_the_tokens_of_llama_cpp_and_one_bos(family):
     loaded, chat = family
     messages = user("Is 1 < 2? Ça va [bien] 你好")
     tokens = chat.render(messages)
-    expected = loaded.trusting(chat._text(messages, None, False))
+    expected = loaded.trusting(chat._text(messages, None, False, None))
     bos = loaded.tokenizer.bos
     assert tokens == expected or tokens == [bos, *expected]
     assert tokens.count(bos) == (loaded.tokenizer.adds_bos or expected[0] == bos)
@@ -145,6 +145,30 @@ def test_thinking_is_closed_unless_asked_for(tiny):
     optional = tiny.chat(CHATML + "{% if not enable_thinking %}<think></think>{% endif %}")
     assert tiny.markup(optional.render(user("Hi")))[-2:] == ["<think>", "</think>"]
     assert tiny.markup(optional.render(user("Hi"), thinking=True))[-1] == "<think>"
+
+
+def test_other_families_marks_of_a_thought(tiny):
+    chat = tiny.chat("{# [THINK] #}" + CHATML)
+    assert tiny.text(chat.render(user("Hi"), thinking=True)).endswith("assistant\n[THINK]")
+    always = tiny.chat(CHATML + "<|channel>thought\n")
+    assert tiny.text(always.render(user("Hi"))).endswith("<channel|>")
+
+
+def test_a_generation_block_changes_nothing(tiny):
+    marked = CHATML.replace("{% endfor", "{%- generation %}{% endgeneration -%}{% endfor")
+    marked = "{% generation %}" + marked + "{% endgeneration %}"
+    assert tiny.chat(marked).render(user("Hi")) == tiny.chat(CHATML).render(user("Hi"))
+
+
+def test_further_system_turns_move_where_the_template_refuses_them(tiny):
+    chat = tiny.chat(
+        "{% for m in messages[1:] if m.role == 'system' %}{{ raise_exception('no') }}{% endfor %}"
+        + CHATML
+    )
+    a, b, c = ({"role": "system", "content": text} for text in "abc")
+    moved = [{"role": "system", "content": "a\n\nb"}, *user("c\n\nHi")]
+    assert chat.render([a, b, *user("Hi"), c]) == chat.render(moved)
+    assert tiny.markup(tiny.chat(CHATML).render([a, *user("Hi"), c])).count("<|im_end|>") == 3
 
 
 def test_common_length():

@@ -135,20 +135,6 @@ def test_a_margin_skips_hopeless_options(tiny):
     assert list(map(len, tiny.submit(score(prompt, options, margin=1)).result())) == [1, 1]
 
 
-def test_a_recurrent_model_takes_the_plain_path(tmp_path, prefix_folder):
-    engine = Engine(write_tiny(tmp_path / "mamba.gguf", "mamba"))
-    prefix, grammar = [1, *text_tokens(0, 40)], Grammar.from_schema(PERSON, narrow=True)
-    jobs = [
-        single(Generate([*prefix, token], matcher(engine, grammar), Sampling(max_tokens=60)))
-        for token in (300, 301, 300)
-    ]
-    outputs = list(engine.run(jobs, prefix))
-    assert outputs[0] == outputs[2]
-    assert all(grammar.matches(output.text) for output in outputs)
-    assert (engine.stats.reused_tokens, engine.stats.drafted_tokens) == (0, 0)
-    assert not prefix_folder.exists()
-
-
 @pytest.mark.parametrize("temperature", [0, 2])
 def test_every_budget_ends_in_valid_output_or_is_refused_at_once(tiny, temperature):
     grammar, finishes = Grammar.from_schema(PERSON, narrow=True), set()

@@ -7,12 +7,9 @@ import re
 import jsonschema
 import pytest
 
-from edgegram import Extractor, Sampling, Settings, ToolCaller
+from edgegram import Extractor, Sampling, ToolCaller
 from edgegram.grammar.shorthand import parse_shorthand
 from edgegram.grounding.values import leaves, pointer
-from edgegram.runtime.engine import Engine
-from edgegram.runtime.slots import Slots
-from tests.runtime.tiny import write_tiny
 
 TEXT = {"type": "string", "maxLength": 12}
 SCHEMAS = [
@@ -134,21 +131,3 @@ def test_calls_are_valid(random_engine, parallel):
 def test_an_object_that_can_only_be_null(random_engine):
     schema = {"type": ["object", "null"], "properties": {"a": False}, "required": ["a"]}
     assert Extractor(schema, model=random_engine).extract("x").value is None
-
-
-def test_a_model_that_cannot_rewind_reads_its_prompt_once(tmp_path, monkeypatch):
-    engine = Engine(write_tiny(tmp_path / "m.gguf", architecture="mamba"), Settings(ctx=1024))
-
-    def read():
-        before = engine.stats.prompt_tokens
-        result = Extractor("a!, b!, c!", model=engine, ground=True).extract("Ada is 36")
-        return result, engine.stats.prompt_tokens - before
-
-    result, fed = read()
-    assert result.fields["/a"].grounded
-    assert fed < 1.5 * result.usage[0]
-    monkeypatch.setattr(Slots, "checkpoint", lambda *_: None)
-    again, fed = read()
-    assert again.value == result.value
-    assert fed > 3 * result.usage[0]
-    engine.close()

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from edgegram import ToolCaller
-from edgegram.tasks.call_format import call_format
+from edgegram.tasks.native_format import call_format
 from tests.tasks.test_tool_calls import OSLO, get_weather, set_timer
 
 

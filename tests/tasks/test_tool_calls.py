@@ -9,7 +9,8 @@ import pytest
 
 from edgegram import GrammarError, Sampling, ToolCaller, UsageError
 from edgegram.runtime.engine import Engine
-from edgegram.tasks.call_format import CallFormat, call_format
+from edgegram.tasks.call_format import CallFormat
+from edgegram.tasks.native_format import call_format
 from edgegram.tasks.tools import read_tools
 from tests.runtime.tiny import write_tiny
 from tests.tasks import scripted

@@ -18,6 +18,7 @@ from edgegram.grammar.schema.emptiness import Emptiness
 from edgegram.grammar.schema.formula import Formulas
 from edgegram.grammar.schema.limits import MAX_DEPTH, MAX_SCHEMA_CHARACTERS, Gaps
 from edgegram.grammar.schema.nodes import Node
+from edgegram.grammar.schema.python_types import is_class_of_fields, schema_of
 from edgegram.grammar.schema.reader import Reader
 from edgegram.grammar.schema.references import Resolver, is_dynamic
 from edgegram.grammar.schema.shapes import ObjectShape
@@ -34,7 +35,9 @@ class CompiledSchema(NamedTuple):
 
 
 def as_schema(schema: Any) -> Any:
-    """The JSON Schema of a pydantic model or type adapter. Anything else is returned as it is."""
+    """The JSON Schema of a class or a pydantic type adapter. Anything else is returned as it is."""
+    if is_class_of_fields(schema):
+        return schema_of(schema)
     export = getattr(schema, "model_json_schema", None) or getattr(schema, "json_schema", None)
     if not callable(export):
         return schema
