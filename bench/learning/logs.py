@@ -50,13 +50,14 @@ def self_taught(engine: Engine) -> str:
 
 
 def _command(folder: Path, texts: list[str], count: int) -> tuple[float, int]:
-    """The whole process, start included. The lines' numbers are drawn anew."""
+    """The whole process, start included. Addresses, ports and process ids are drawn anew."""
     rng = random.Random(0)
 
     def redrawn(number: re.Match[str]) -> str:
-        return str(rng.randrange(10 ** (len(number[0]) - 1), 10 ** len(number[0])))
+        return str(rng.randrange(256) if len(number[0]) <= 3 else rng.randrange(1024, 65536))
 
-    lines = (re.sub(r"\d{3,}", redrawn, text) + "\n" for text in islice(cycle(texts), count))
+    varying = re.compile(r"\d{4,}|\d+(?=\.\d)|(?<=\d\.)\d+")
+    lines = (varying.sub(redrawn, text) + "\n" for text in islice(cycle(texts), count))
     Path(folder, "in.log").write_text("".join(lines))
     arguments = ["extract", "--learned", "job.egl", "--ask-below", "0", "--lines", "in.log"]
     started = time.perf_counter()

@@ -78,6 +78,8 @@ def extract(
     source = inputs.source(files)
     keywords = {**prompt.keywords(with_first_model(runtime, outputs), sampling), "lenient": lenient}
     extractor = open_extractor(schema, learned, ask_below, many=many, **keywords)
+    if extractor._learned:
+        extractor._learned.wants_evidence = outputs.details or outputs.show
     shape, read = Shape.of_schemas(extractor.schema), [*filter(None, [schema, learned])]
     work = Work(extractor, keywords, extractor.schema, shape, [*read, *prompt.files], many)
     return run_job(_with_learned(work, extractor, learned, ask_below), source, outputs)

@@ -1,6 +1,7 @@
 """Puts the values that were found into the shape of the schema."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from edgegram.grammar.schema.outline import Outline
@@ -61,12 +62,28 @@ class Form:
         is_needed = self.is_required and not self.is_nullable
         return is_needed and (not path or (inner is not None and inner.needs(path[1:])))
 
+    @cached_property
+    def _plain_members(self) -> list[tuple[str, Path]]:
+        """All its members, if each is one value and is never left out. That is quicker to fill."""
+        members = (self.members or {}).items()
+        is_plain = all(
+            each.members is None and each.item is None and (each.is_nullable or each.is_required)
+            for _, each in members
+        )
+        return [(key, each.path) for key, each in members if is_plain]
+
     def filled(self, findings: Findings, at: Path, evidence: dict[Path, Found]) -> Any:
         """The value, which is `at` this path. Each of its leaves is added to `evidence`."""
         if self.item is not None:
             items = enumerate(findings.get(self.path, ()))
             return [self.item.filled(each, (*at, index), evidence) for index, each in items]
         found = findings.get(self.path, _NOTHING)
+        if self._plain_members and not at:
+            whole = {}
+            for key, path in self._plain_members:
+                evidence[path] = found = findings.get(path, _NOTHING)
+                whole[key] = found.value
+            return whole
         if self.members is not None:
             inside: dict[Path, Found] = {}
             value = {

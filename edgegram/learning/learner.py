@@ -8,17 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgegram.grounding.settling import LIKELY_ENOUGH
 from edgegram.grounding.values import Path
 from edgegram.learning.columns import Column, Text
 from edgegram.learning.form import Findings, Form, Found
-from edgegram.learning.kernels.chains import list_spans
 from edgegram.learning.kernels.spelling import END, START
 from edgegram.learning.linear import KeySet, Linear, Paths, Sites
-from edgegram.learning.words import BAG_FEATURES, Words
+from edgegram.learning.tagging import Tagging, candidates, settled
+from edgegram.learning.words import Words
 from edgegram.text.source import Span
 
-_LEAST_CHANCE = 0.02
+_MOST_REMEMBERED, _MOST_REMEMBERED_TAGS = 10_000, 32
 # An item's class is read from so many words on either side of it.
 _REACH = 4
 # Added to a text's count of words and pairs, so that a short one needs more that is new.
@@ -63,78 +62,61 @@ class Learner:
         self, texts: Sequence[Text], words: Words, states: np.ndarray | None
     ) -> list[Guess]:
         """`states` has a row for each word."""
-        tracks = self.tagger.paths(word_sites(words, states)) if self.tagger else []
-        findings, doubts = [], []
+        tagged = self._remembered(words) if states is None else self._tagged(words, states)
+        starts, ends = words.facts[:, START].copy().data, words.facts[:, END].copy().data
+        findings, doubts, firsts = [], [], words.firsts.tolist()
         sites: defaultdict[Path | None, list[tuple[Site, Findings]]] = defaultdict(list)
-        for number, candidates in enumerate(self._candidates(words, tracks)):
-            found, listed, doubt = self._settled(texts[number], candidates)
-            sites[None].append(((number, (0, len(words.of(number)))), found))
+        for number, (text, ((tags, nulls, doubt), _)) in enumerate(zip(texts, tagged, strict=True)):
+            found: Findings = nulls.copy()
+            listed: dict[Path, list[_Span]] = {}
+            base = firsts[number]
+            for column, first, last, chance in tags:
+                read = column.read(text, starts[base + first], ends[base + last])
+                if read is None or column.path in found:
+                    is_repeat = read is not None and read[0] == found[column.path].value
+                    doubt = doubt if is_repeat else max(doubt, chance)
+                elif column.list_path is None:
+                    found[column.path] = Found(read[0], read[1], chance)
+                else:
+                    span = _Span(first, last + 1, column, Found(read[0], read[1], chance))
+                    listed.setdefault(column.list_path, []).append(span)
             for path, spans in listed.items():
                 for item, place in self._items(path, spans):
                     found.setdefault(path, []).append(item)
-                    first = int(words.firsts[number])
-                    sites[path].append(((number, (place[0] - first, place[1] - first)), item))
+                    sites[path].append(((number, place), item))
+            if self.classifiers:
+                sites[None].append(((number, (0, firsts[number + 1] - base)), found))
             findings.append(found)
             doubts.append(doubt)
         for scope in self.classifiers.keys() & sites.keys():
             for number, chance in self._classify(scope, sites[scope], words, states):
                 doubts[number] = max(doubts[number], 1 - chance)
-        guesses, strangeness = [], self._strangeness(words, tracks)
-        for found, doubt, strange in zip(findings, doubts, strangeness, strict=True):
+        guesses = []
+        for found, doubt, (_, strangeness) in zip(findings, doubts, tagged, strict=True):
             evidence: dict[Path, Found] = {}
-            guesses.append(
-                Guess(self.form.filled(found, (), evidence), evidence, 1 - doubt, strange)
-            )
+            value = self.form.filled(found, (), evidence)
+            guesses.append(Guess(value, evidence, 1 - doubt, strangeness))
         return guesses
 
-    def _candidates(self, words: Words, tracks: list[Paths]) -> list[list[Any]]:
-        """For each text, the likeliest first: chance, column, words and characters."""
-        found: list[list[Any]] = [[] for _ in words.texts]
-        for paths, columns in zip(tracks, tagged_by_track(self.columns), strict=True):
-            spans = np.empty((int(len(words.facts) / _LEAST_CHANCE), 5))
-            arrays = paths.odds, paths.moves, words.firsts, paths.before, paths.after
-            spans = spans[: list_spans(*arrays, _LEAST_CHANCE, spans)]
-            spans = spans[np.argsort(-spans[:, 4], kind="stable")]
-            texts, fields, firsts, lasts = spans[:, :4].T.astype(np.intp)
-            parts = firsts, lasts + 1, words.facts[firsts, START], words.facts[lasts, END]
-            own = (self.columns[columns[field]] for field in fields.tolist())
-            rows = zip(spans[:, 4].tolist(), own, *(part.tolist() for part in parts), strict=True)
-            for text, row in zip(texts.tolist(), rows, strict=True):
-                found[text].append(row)
-        return found
+    def _remembered(self, words: Words) -> list[tuple[Tagging, float]]:
+        """Most lines of a log differ from an earlier one only in their digits."""
+        patterns, memory = words.patterns(), self._memory
+        known = {pattern: memory.get(pattern) for pattern in patterns}
+        if new := {x: text for x, text in zip(patterns, words.texts, strict=True) if not known[x]}:
+            found = dict(zip(new, self._tagged(Words(list(new.values())), None), strict=True))
+            if len(memory) > _MOST_REMEMBERED:
+                memory.clear()
+            memory |= {x: y for x, y in found.items() if len(y[0].tags) <= _MOST_REMEMBERED_TAGS}
+            known |= found
+        return [each for pattern in patterns if (each := known[pattern])]
 
-    def _settled(
-        self, text: Text, candidates: list[Any]
-    ) -> tuple[Findings, dict[Path, list[_Span]], float]:
-        """The single values, the spans of each list, and the greatest doubt about any."""
-        findings: Findings = {}
-        listed: dict[Path, list[_Span]] = {}
-        taken, track, doubt = 0, 0, 0.0
-        base = min((each[2] for each in candidates), default=0)
-        for chance, column, first, end, start, stop in candidates:
-            if column.track != track:
-                taken, track = 0, column.track
-            path, bits = column.path, (1 << end - first) - 1 << first - base
-            earlier = findings.get(path)
-            is_open = earlier is None or earlier.value is None
-            is_likely = chance >= LIKELY_ENOUGH or (is_open and path in self._needed)
-            read = column.read(text, start, stop) if is_likely and not taken & bits else None
-            if read and is_open:
-                taken, doubt, found = (
-                    taken | bits,
-                    max(doubt, 1 - chance),
-                    Found(read[0], read[1], chance),
-                )
-                if column.list_path is None:
-                    findings[path] = found
-                else:
-                    listed.setdefault(column.list_path, []).append(_Span(first, end, column, found))
-            elif not (read and earlier and read[0] == earlier.value):
-                doubt = max(doubt, chance)
-                if is_open and column.list_path is None:
-                    left = (earlier.confidence if earlier else 1.0) - chance
-                    findings[path] = Found(None, None, max(0.0, left))
-        return findings, listed, doubt
+    def _tagged(self, words: Words, states: np.ndarray | None) -> list[tuple[Tagging, float]]:
+        """Each text's tags, and its strangeness."""
+        tracks = self.tagger.paths(word_sites(words, states)) if self.tagger else []
+        columns = ([self.columns[at] for at in each] for each in tagged_by_track(self.columns))
+        found = candidates(words, list(zip(tracks, columns, strict=False)))
+        taggings = (settled(each, self._needed) for each in found)
+        return list(zip(taggings, self._strangeness(words, tracks), strict=True))
 
     def _items(self, path: Path, spans: list[_Span]) -> Iterator[tuple[Findings, Span]]:
         """An item ends before a column that it has already, or one that starts items."""
@@ -179,6 +161,10 @@ class Learner:
         return list((unknown / (np.bincount(texts) + _BENEFIT_OF_DOUBT)).tolist())
 
     @cached_property
+    def _memory(self) -> dict[int, tuple[Tagging, float]]:
+        return {}
+
+    @cached_property
     def _wording(self) -> KeySet:
         return KeySet(self.wording)
 
@@ -208,7 +194,7 @@ def bag_sites(words: Words, states: np.ndarray | None, sites: list[Site]) -> Sit
     for index, (text, (first, end)) in enumerate(sites):
         own = slice(words.firsts[text], words.firsts[text + 1])
         around = slice(max(0, first - _REACH), end + _REACH)
-        bags.append(np.unique(words.features[own][around, :BAG_FEATURES]))
+        bags.append(np.unique(words.bags[own][around]))
         if states is not None and first < end:
             pooled[index] = (
                 states[own][first:end].mean(0),

@@ -18,7 +18,7 @@ from edgegram.learning.kernels import chains as kernels
 # normal prior of variance 1. docs/benchmarks/learning.md says how they were chosen.
 _LEXICAL_LENGTH, _STATE_LENGTH = 16.0, 20.0
 _MOST_FEATURES = 1 << 16
-_MOST_STEPS, _REMEMBERED_STEPS, _LEAST_GAIN = 50, 5, 2e-3
+_MOST_STEPS, _REMEMBERED_STEPS, _LEAST_GAIN = 25, 5, 1e-2
 _LOWEST_SCORE = -50.0
 
 

@@ -10,17 +10,16 @@ from edgegram.learning.kernels import spelling as s
 from edgegram.text.source import UNSPACED, Span, folded
 
 _NO = 0, 0
-# What a word adds to the bag by which a text is classified.
-_OF_A_BAG = [
+_SPELLING = [
     ((s.WORD, 0), _NO),
-    ((s.LITERAL, 0), _NO),
     ((s.HEAD, 0), _NO),
     ((s.STEM, 0), _NO),
     ((s.TAIL, 0), _NO),
     ((s.WORD, -1), (s.WORD, 0)),
 ]
+# No feature reads which digits a number has, so texts that differ only in those are tagged alike.
 _OF_A_WORD = [
-    *_OF_A_BAG,
+    *_SPELLING,
     (_NO, _NO),
     ((s.ENDING, 0), _NO),
     *(((s.WORD, offset), _NO) for offset in (-2, -1, 1, 2)),
@@ -38,11 +37,10 @@ _OF_A_WORD = [
 ]
 # These share a salt, so that a cue counts the same at any of their distances.
 _NEARBY = [((s.LAST_NAME, distance), _NO) for distance in range(1, 6)]
-_TEMPLATES = np.array(
-    [(min(salt, len(_OF_A_WORD)) + 1, *a, *b) for salt, (a, b) in enumerate(_OF_A_WORD + _NEARBY)],
-    np.int32,
+_TAGGED_BY, _CLASSED_BY = (
+    np.array([(min(at, len(_OF_A_WORD)) + 1, *a, *b) for at, (a, b) in enumerate(each)], np.int32)
+    for each in (_OF_A_WORD + _NEARBY, [*_SPELLING, ((s.LITERAL, 0), _NO)])
 )
-BAG_FEATURES = len(_OF_A_BAG)
 
 # By code point, and filled as characters are met.
 _KINDS, _FOLDED = np.zeros(0x110000, np.uint8), np.zeros(0x110000, np.int32)
@@ -54,19 +52,34 @@ class Words:
     def __init__(self, texts: Sequence[str]) -> None:
         self.texts = texts
         codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), "<u4")
-        codes = codes.astype(np.intp)
-        for code in np.unique(codes[_KINDS.take(codes) == s.UNSEEN]).tolist():
-            _FOLDED[code], _KINDS[code] = ord(folded(chr(code))), _kind(chr(code))
+        if not (kinds := _KINDS.take(codes)).all():
+            for code in np.unique(codes[kinds == s.UNSEEN]).tolist():
+                _FOLDED[code], _KINDS[code] = ord(folded(chr(code))), _kind(chr(code))
+            kinds = _KINDS.take(codes)
         facts, starts = np.empty((len(codes), s.FACTS), np.int32), np.cumsum([0, *map(len, texts)])
         self.firsts = np.empty(len(starts), np.int64)
-        s.split(_FOLDED.take(codes), _KINDS.take(codes), starts, facts, self.firsts)
+        s.split(_FOLDED.take(codes), kinds, starts, facts, self.firsts)
         self.facts = facts[: self.firsts[-1]]
 
     @cached_property
     def features(self) -> np.ndarray:
         """A row of hashes for each word."""
-        keys = np.empty((len(self.facts), len(_TEMPLATES)), np.int32)
-        s.list_features(self.facts, self.firsts, _TEMPLATES, keys)
+        return self._listed(_TAGGED_BY)
+
+    @cached_property
+    def bags(self) -> np.ndarray:
+        """What each word adds to the features by which a text is classified."""
+        return self._listed(_CLASSED_BY)
+
+    def patterns(self) -> list[int]:
+        """For each text, a hash of all that its `features` and its `wording` depend on."""
+        hashes = np.empty(len(self.texts), np.int64)
+        s.hash_patterns(self.facts, self.firsts, hashes)
+        return list(hashes.tolist())
+
+    def _listed(self, templates: np.ndarray) -> np.ndarray:
+        keys = np.empty((len(self.facts), len(templates)), np.int32)
+        s.list_features(self.facts, self.firsts, templates, keys)
         return keys
 
     def of(self, text: int) -> np.ndarray:
@@ -89,7 +102,7 @@ class Words:
         return b"".join(pieces), np.cumsum([*map(len, pieces)], dtype=np.int64)
 
     def wording(self, is_value: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """What makes a kind of record: hashes of its words and their pairs, and the text of each.
+        """What makes a kind of record: hashes of its words, their pairs and all, and their texts.
 
         Values, digits and the letters beside digits are left out, as they vary within a kind.
         """
@@ -104,8 +117,10 @@ class Words:
         words = self.facts[kept, s.WORD].astype(np.int64)
         marked = np.insert(words, ends, 0)
         pairs = (np.roll(marked, 1) * 0x2545F491 + marked) * 0x4F6CDD1D >> 16 & 0x7FFFFFFF
-        keys = np.concatenate([words, pairs]).astype(np.int32) | 1
-        return keys, np.concatenate([texts, np.insert(texts, ends, numbers)])
+        paired = np.insert(texts, ends, numbers)
+        wholes = np.bincount(paired, pairs).astype(np.int64) & 0x7FFFFFFF
+        keys = np.concatenate([words, pairs, wholes]).astype(np.int32) | 1
+        return keys, np.concatenate([texts, paired, numbers])
 
 
 def _kind(char: str) -> int:

@@ -4,6 +4,7 @@ An arena only grows, and never moves. A full one is replaced, and lives on for a
 still stands in it: that is what pins a live state against eviction.
 """
 
+from array import array
 from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
@@ -124,10 +125,9 @@ class Arena:
 
     def feed(self, state: int, data: bytes) -> tuple[int, int]:
         """How many leading bytes are allowed, and the state after them."""
-        packed = np.frombuffer(data + bytes(3), np.uint8)
-        return divmod(
-            self.run(self.address, at.FEED_BYTES, state, len(data), packed.ctypes.data), 1 << 32
-        )
+        packed = array("B", data + bytes(3))  # Its address costs far less than a NumPy array's.
+        address = packed.buffer_info()[0]
+        return divmod(self.run(self.address, at.FEED_BYTES, state, len(data), address), 1 << 32)
 
     def moves(self, state: int) -> list[list[int]]:
         """The state's moves, as rows of `layout.MOVE_*`."""

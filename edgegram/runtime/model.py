@@ -43,8 +43,6 @@ _MOST_STATE_BYTES, _MOST_SEQUENCES = 512 * 10**6, 256
 _CPU_PASS_TOKENS, _GPU_PASS_TOKENS = 64, 512
 # With more, the inputs of our own kernels fall out of a core's cache.
 _OWN_PASS_TOKENS = 128
-# docs/benchmarks/learning.md says how this share of the layers was chosen.
-_DEPTH = 0.3
 
 _log = logging.getLogger("edgegram")
 
@@ -124,10 +122,8 @@ class Model:
             raise ModelError("llama.cpp could not move its KV cache to a larger one")
         return context
 
-    @property
-    def middle_layer(self) -> int:
-        """How many layers are run where only states are wanted."""
-        return max(1, round(_DEPTH * self._header.layers))
+    def first_layers(self, share: float) -> int:
+        return max(1, round(share * self._header.layers))
 
     def shallow_context(self, layers: int, cells: int) -> tuple["Context", int]:
         """One more context, whose passes stop after `layers`, and its number of slots."""

@@ -1,5 +1,6 @@
 """The last word on an output: the user's own schema, neither narrowed nor put inside another."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,15 @@ from edgegram.grammar.schema.outline import Outline
 from edgegram.grounding.position import Position
 from edgegram.grounding.values import Path, pointer, spell, value_at
 from edgegram.tasks.schemas import quietly
+
+_plain = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
+
+def _spelt(value: Any) -> str:
+    try:
+        return _plain(value)
+    except TypeError:
+        return exact_json.dumps(value, ensure_ascii=False, allow_nan=False)
 
 
 class Check:
@@ -46,7 +56,7 @@ class Check:
 
     def _mismatch(self, value: Any, base: Path) -> str | None:
         try:
-            text = exact_json.dumps(value, ensure_ascii=False, allow_nan=False)
+            text = _spelt(value)
         except (TypeError, ValueError) as error:
             return f"it is not JSON: {error}"
         index = self._wide.first_mismatch(text) if self._wide else None

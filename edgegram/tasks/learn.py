@@ -31,6 +31,8 @@ USUAL_SAMPLE = 100
 _MOST_WORDS = 500_000
 _MOST_DRAWN, _MOST_DRAWN_CHARACTERS = 10_000, 2_000_000
 _MOST_SHOWN, _MOST_SHOWN_CHARACTERS = 8, 3000
+# The share of the model's layers that is run. docs/benchmarks/learning.md says how it was chosen.
+_DEPTH = 0.18
 # The model's states must add this much F1 to be worth loading it.
 _WORTH_A_MODEL = 0.01
 # So many of the usual records count as of a known kind.
@@ -183,7 +185,7 @@ class _Lesson:
 
     def _states(self, course: Course) -> tuple[Reader, list[np.ndarray]]:
         engine, count = self._teacher._open(), len(course.rows)
-        layers = engine.model.middle_layer
+        layers = engine.model.first_layers(_DEPTH)
         reader, states = engine.state_reader(layers), []
         _log.info("reading %d rows with the model's first %d layers", count, layers)
         for start in range(0, count, _ROWS_AT_ONCE):

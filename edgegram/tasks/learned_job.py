@@ -41,6 +41,8 @@ class LearnedJob:
         self._reader, self._calendar = reader, calendar
         self._states: StateReader | None = None
         self.tally: Counter[str] = Counter()
+        self.wants_evidence = True
+        """It is much of what a line of a log costs, so the command asks only if it shows it."""
 
     def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "_states": None}
@@ -87,6 +89,8 @@ class LearnedJob:
         return "invalid" if is_broken else None
 
     def _answer(self, guess: Guess, source: Source | None, least: float) -> Result | Reading:
+        if not (self.wants_evidence or least or self.learned.unlearned):
+            return Result(guess.value)
         evidence = {
             path: Evidence(source.span(*span) if source and span else span, chance, bool(span))
             for path, (_, span, chance) in guess.evidence.items()

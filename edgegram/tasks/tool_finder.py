@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from edgegram.runtime.engine import Engine
 
 MOST_SHOWN = 8
+_DEPTH = 0.3  # of the model's layers. docs/benchmarks/accuracy.md says how it was chosen.
 _LONGEST_DESCRIPTION, _LONGEST_REQUEST = 300, 1000  # characters
 # JSON has about three characters to a token, so the tools take at most half of the context.
 _CHARACTERS_PER_TOKEN_OF_CONTEXT = 1.5
@@ -30,11 +31,12 @@ class ToolFinder:
     def __init__(self, engine: Engine, tools: list[Tool], words: ToolWords) -> None:
         from edgegram.grounding.kept import Kept
 
-        self._reader, self._words = engine.state_reader(engine.model.middle_layer), words
+        layers = engine.model.first_layers(_DEPTH)
+        self._reader, self._words = engine.state_reader(layers), words
         self._sizes = {tool.name: len(spell(tool.for_template())) for tool in tools}
         self._room = engine.context_size * _CHARACTERS_PER_TOKEN_OF_CONTEXT
         texts, rows = list(map(_summary, tools)), len(tools) + 2
-        kept = Kept(engine, "tools", (engine.model.middle_layer, texts), rows * engine.model.width)
+        kept = Kept(engine, "tools", (layers, texts), rows * engine.model.width)
         table = np.reshape(
             kept.read() or kept.write(self._table(texts).ravel().tolist()), (rows, -1)
         )

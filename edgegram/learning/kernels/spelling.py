@@ -133,3 +133,13 @@ def list_features(
                             words[other, fact] if first <= other < end else -1
                         )
                 keys[at, index] = mix(bits, 0)
+
+
+@kernel
+def hash_patterns(words: np.ndarray, firsts: np.ndarray, hashes: np.ndarray) -> None:
+    for text in range(len(hashes)):
+        bits = 0
+        for at in range(firsts[text], firsts[text + 1]):
+            bits = (bits + (int(words[at, WORD]) << 31) + words[at, SHAPE]) * 0x5851F42D4C957F2D
+            bits ^= bits >> 29
+        hashes[text] = bits
