@@ -101,6 +101,10 @@ bench-learning: bench-tools ## Learned jobs against `extract` and a CRF
 	@echo "About 12 minutes on two cores. Keep the machine idle." >&2
 	$(BIN)/python -m bench.learning --write $(ARGS)
 
+bench-growth: install ## Awkward schemas and texts at ten times the size
+	@echo "About 1 minute on two cores. Keep the machine idle." >&2
+	$(BIN)/python -m bench.growth --write
+
 maskbench: bench-tools ## All of MaskBench, against llguidance, GLRMask and llama.cpp
 	@echo "About 4 minutes on two cores. Keep the machine idle." >&2
 	$(BIN)/python -m bench.maskbench --write $(ARGS)
@@ -112,6 +116,7 @@ soundness: bench-tools ## Random walks through the masks of every MaskBench sche
 accuracy: bench-tools ## Score 13 tasks beside llama-cpp-python, and the everyday cases
 	@echo "Some hours on two cores, most of them the peer's. It resumes if stopped." >&2
 	$(BIN)/python -m bench.accuracy --write $(ARGS)
+	$(BIN)/python -m bench.many_tools --rows 60 --write
 
 accuracy-quick: install ## The same on fewer rows and with no peer, for daily use
 	@echo "About 10 minutes on two recent cores." >&2

@@ -11,8 +11,8 @@ import llama_cpp
 import numpy as np
 
 from edgegram import Grammar, Vocabulary
-from edgegram.llama import Weights
 from edgegram.mask.arena import load_kernels
+from edgegram.system.llama import Weights
 
 
 class Steps(NamedTuple):

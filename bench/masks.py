@@ -24,7 +24,7 @@ from bench.mask_steps import Figures, run_text
 from bench.maskbench import read_cases
 from edgegram import Grammar, GrammarError
 from edgegram.mask.compiled_file import load_grammar, precompile
-from edgegram.paths import bundled
+from edgegram.system.paths import bundled
 
 VOCABULARIES = ("llama2-spm", "llama3", "qwen2", "gemma4")
 TASKS = ("weather", "restaurant", "receipts")

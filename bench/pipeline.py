@@ -18,8 +18,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bench.common import REPORTS, load_task, machine, notice, table, write_section
-from edgegram.cli.job import Work, run_job
+from edgegram.cli.job import run_job
 from edgegram.cli.outputs import OutputOptions
+from edgegram.records.job import Work
 from edgegram.records.shape import Shape
 from edgegram.records.source import Layout, Reading, Source
 from edgegram.tasks.result import Result
@@ -51,8 +52,7 @@ COMPARISONS = [
 
 
 class _NoModel:
-    stats, _has_more_ready = None, False
-    routes: dict[str, int] = {}  # noqa: RUF012
+    _has_more_ready = False
 
     def map(self, records: Iterable[str | None]) -> Iterator[Result]:
         return (Result({"name": (text or "")[:20], "area": None}) for text in records)

@@ -13,18 +13,19 @@ FILES = {
 }
 MAY_USE = {
     "system": "",
-    "grammar": "",
-    "mask": "grammar",
-    "models": "system grammar",
-    "forward": "mask models",
-    "runtime": "system grammar mask models forward",
+    "files": "system",
+    "grammar": "system files",
+    "mask": "system grammar",
+    "models": "system files",
+    "forward": "system mask models",
+    "runtime": "system files mask models forward",
     "text": "",
-    "grounding": "grammar mask runtime text",
-    "learning": "grammar mask text grounding",
-    "tasks": "system grammar mask models runtime text grounding learning",
-    "records": "grammar tasks",
-    "server": "system grammar mask models runtime text grounding tasks records",
-    "cli": "system grammar mask models runtime text grounding learning tasks records server",
+    "grounding": "system files grammar mask runtime text",
+    "learning": "system files grammar mask text grounding",
+    "tasks": "system files grammar mask models runtime text grounding learning",
+    "records": "system files grammar models tasks",
+    "server": "system files grammar mask models runtime text grounding tasks records",
+    "cli": "system files grammar mask models runtime learning tasks records server",
 }
 # Grammar.compile is public, so it stays where it is.
 EXCEPTIONS = {

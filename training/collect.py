@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from edgegram.grammar import exact_json
+from edgegram.files import exact_json
 from edgegram.grammar.schema.outline import Outline
 from edgegram.grounding.asker import Asker
 from edgegram.grounding.cues import Cues

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from bench.common import Task, data_folder, read_lines
-from edgegram.paths import cache_folder
+from edgegram.system.paths import cache_folder
 
 UNSEEN = ("ingredients", "music_entities", "reminders_multilingual", "review_aspects", "ssh_log")
 """Nothing was trained or fitted on these or their sources, and no rule answers anything in them."""

@@ -9,8 +9,8 @@ from typing import Any
 import edgegram
 from bench.accuracy.data import stored
 from bench.common import Task, notice
-from edgegram import llama
 from edgegram.models.header import model_digest
+from edgegram.system import llama
 
 
 def our_details(model: Path, task: Task) -> list[dict[str, Any]]:

@@ -8,9 +8,8 @@ from typing import Any
 
 from bench.accuracy.data import stored
 from bench.common import Task, notice
-from edgegram import llama
 from edgegram.models.header import model_digest
-from edgegram.system import hardware
+from edgegram.system import hardware, llama
 
 MAX_TOKENS = 256  # Twice the longest labelled output; without a cap, a looping answer never ends.
 

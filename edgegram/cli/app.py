@@ -12,6 +12,7 @@ from typer.core import TyperCommand, TyperGroup
 from edgegram.cli import terminal
 from edgegram.cli.command import Quiet, Verbose, set_loudness
 from edgegram.errors import EdgegramError, RecordError
+from edgegram.system import memory_cap
 
 # `edgegram.cli.<name>` defines `app`, and is imported only when that command runs.
 COMMANDS = {
@@ -54,6 +55,8 @@ class _Commands(TyperGroup):
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if args[0] in COMMANDS:
+            if args[0] not in ("models", "cache"):
+                memory_cap.prepare_process()
             self.add_command(load_command(args[0]))
         return super().resolve_command(ctx, args)
 

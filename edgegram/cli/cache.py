@@ -2,10 +2,10 @@
 
 import logging
 
-from edgegram import store
 from edgegram.cli.columns import print_columns
 from edgegram.cli.command import command, new_app
-from edgegram.sizes import format_size
+from edgegram.system import store
+from edgegram.system.sizes import format_size
 
 log = logging.getLogger("edgegram")
 app = new_app("Show or empty the cache of compiled grammars and evaluated prompts.")

@@ -10,15 +10,14 @@ from edgegram.cli.asking import PromptOptions
 from edgegram.cli.command import command, new_app
 from edgegram.cli.constraints import Lenient
 from edgegram.cli.inputs import InputOptions
-from edgegram.cli.job import run_job
+from edgegram.cli.job import print_stats, run_job, with_first_model
 from edgegram.cli.options import RuntimeOptions, SamplingOptions, Think, option
 from edgegram.cli.outputs import OutputOptions
-from edgegram.cli.resume import with_first_model
 from edgegram.cli.tools import ToolChoice, Tools, load_tools
-from edgegram.cli.work import Work
+from edgegram.files.textstream import STDIN, from_system
+from edgegram.records.job import Work
 from edgegram.records.shape import Shape
 from edgegram.records.source import Layout, Literal, Source
-from edgegram.textstream import STDIN, from_system
 
 app = new_app()
 
@@ -67,7 +66,10 @@ def call(
     caller = ToolCaller(known, **keywords)
     arguments = Shape.of_schemas(*(tool.parameters for tool in known))
     shape = Shape() if parallel else Shape({"name": Shape(), "arguments": arguments})
-    return run_job(Work(caller, keywords, known, shape, [tools, *prompt.files]), source, outputs)
+    status = run_job(Work(caller, keywords, known, shape, [tools, *prompt.files]), source, outputs)
+    if outputs.stats:
+        print_stats(caller.stats)
+    return status
 
 
 def _source(arguments: list[str], inputs: InputOptions) -> Source:

@@ -9,12 +9,12 @@ from edgegram.cli.command import command, new_app
 from edgegram.cli.constraints import ConstraintOptions
 from edgegram.cli.inputs import Files, InputOptions, announce_keyboard_input
 from edgegram.cli.options import option
-from edgegram.grammar import exact_json
+from edgegram.files import exact_json
+from edgegram.files.textfile import plain_newlines
 from edgegram.records.jsontext import printable
 from edgegram.records.record import Record
 from edgegram.records.sink import Sink
 from edgegram.records.source import Layout
-from edgegram.textfile import plain_newlines
 
 if TYPE_CHECKING:
     from edgegram.grammar.grammar import Grammar

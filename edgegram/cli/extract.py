@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from edgegram.cli.asking import PromptOptions
 from edgegram.cli.command import command, new_app
-from edgegram.cli.constraints import DefaultSchema, Lenient, load_schema
+from edgegram.cli.constraints import DefaultSchema, Lenient
 from edgegram.cli.inputs import Files, InputOptions
-from edgegram.cli.job import run_job
+from edgegram.cli.job import print_stats, run_job, with_first_model
 from edgegram.cli.options import RuntimeOptions, SamplingOptions, option
 from edgegram.cli.outputs import OutputOptions
-from edgegram.cli.resume import with_first_model
-from edgegram.cli.work import Work
 from edgegram.errors import UsageError
+from edgegram.records.job import Work
 from edgegram.records.shape import Shape
 
 if TYPE_CHECKING:
@@ -82,13 +81,17 @@ def extract(
         extractor._learned.wants_evidence = outputs.details or outputs.show
     shape, read = Shape.of_schemas(extractor.schema), [*filter(None, [schema, learned])]
     work = Work(extractor, keywords, extractor.schema, shape, [*read, *prompt.files], many)
-    return run_job(_with_learned(work, extractor, learned, ask_below), source, outputs)
+    status = run_job(_with_learned(work, extractor, learned, ask_below), source, outputs)
+    if outputs.stats:
+        print_stats(extractor.stats, extractor.routes)
+    return status
 
 
 def open_extractor(
     schema: str | None, learned: str | None, ask_below: float | None, **keywords: Any
 ) -> "Extractor":
     from edgegram.tasks.extract import Extractor
+    from edgegram.tasks.loading import load_schema
 
     if learned is None and (schema is None or ask_below is not None):
         message = "--ask-below needs --learned" if schema else "missing option '--schema' / '-s'"

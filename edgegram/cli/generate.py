@@ -11,7 +11,7 @@ from edgegram.cli import terminal
 from edgegram.cli.command import command, new_app
 from edgegram.cli.constraints import ConstraintOptions
 from edgegram.cli.inputs import announce_keyboard_input
-from edgegram.cli.job import CUT_SHORT, print_stats
+from edgegram.cli.job import print_stats
 from edgegram.cli.options import (
     AllowCut,
     NoStdin,
@@ -22,12 +22,13 @@ from edgegram.cli.options import (
     option,
 )
 from edgegram.errors import RecordError, UsageError
-from edgegram.grammar.exact_json import Compactor
+from edgegram.files.exact_json import Compactor
+from edgegram.files.textfile import plain_newlines
+from edgegram.files.textstream import STDIN
+from edgegram.records.job import CUT_SHORT
 from edgegram.records.jsontext import printable
 from edgegram.records.sink import Sink
 from edgegram.records.source import Reading, Source
-from edgegram.textfile import plain_newlines
-from edgegram.textstream import STDIN
 
 app = new_app()
 

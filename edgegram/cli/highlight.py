@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from itertools import cycle
 from typing import TYPE_CHECKING
 
+from edgegram.files.textfile import plain_newlines
 from edgegram.records.jsontext import printable
-from edgegram.textfile import plain_newlines
 
 if TYPE_CHECKING:
     from edgegram.tasks.result import Evidence

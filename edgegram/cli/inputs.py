@@ -10,8 +10,8 @@ import typer
 
 from edgegram.cli.options import NoStdin, option
 from edgegram.errors import UsageError
+from edgegram.files.textstream import STDIN, from_system
 from edgegram.records.source import MAX_RECORD_CHARACTERS, Layout, Reading, Source
-from edgegram.textstream import STDIN, from_system
 
 log = logging.getLogger("edgegram")
 

@@ -13,7 +13,7 @@ from edgegram.cli import terminal
 from edgegram.cli.asking import PromptOptions
 from edgegram.cli.columns import print_columns
 from edgegram.cli.command import command, new_app
-from edgegram.cli.constraints import Lenient, Schema, load_schema
+from edgegram.cli.constraints import Lenient, Schema
 from edgegram.cli.extract import Many
 from edgegram.cli.inputs import InputOptions, announce_keyboard_input
 from edgegram.cli.options import RuntimeOptions, SamplingOptions, option
@@ -76,6 +76,7 @@ def learn(
     the model labels. It ends with each field's cross-validated F1.
     """
     from edgegram.tasks.learn import learn
+    from edgegram.tasks.loading import load_schema
 
     source = inputs.source(files) if files or not prompt.examples else None
     given, keywords = load_schema(schema), prompt.keywords(runtime, sampling)

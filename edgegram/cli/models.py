@@ -9,7 +9,7 @@ from edgegram import models
 from edgegram.cli.columns import print_columns
 from edgegram.cli.command import command, new_app
 from edgegram.models.catalog import Entry
-from edgegram.sizes import format_size
+from edgegram.system.sizes import format_size
 
 log = logging.getLogger("edgegram")
 app = new_app("List, download, locate and remove models.")

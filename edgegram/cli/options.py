@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from edgegram.textstream import from_system
+from edgegram.files.textstream import from_system
 
 if TYPE_CHECKING:
     from edgegram.runtime.options import Sampling, Settings

@@ -1,7 +1,6 @@
 """The options that say where results go, and in what form."""
 
 import os
-import shutil
 import sys
 from dataclasses import dataclass
 from typing import Annotated
@@ -9,9 +8,8 @@ from typing import Annotated
 from edgegram.cli import terminal
 from edgegram.cli.options import AllowCut, Stats, option
 from edgegram.errors import UsageError
-from edgegram.records.formats import Format, JsonLines, Separated, Table
-from edgegram.records.shape import Shape
-from edgegram.suggest import did_you_mean
+from edgegram.records.job import Writing
+from edgegram.system.suggest import did_you_mean
 
 _FORMATS = ("jsonl", "csv", "tsv", "table")
 
@@ -66,12 +64,6 @@ class OutputOptions:
             else did_you_mean(self.output, _FORMATS),
         )
 
-    def format(self, shape: Shape, on_terminal: bool) -> Format:
-        colour = on_terminal and terminal.wants_colour(sys.stdout)
-        match self.format_name():
-            case "jsonl":
-                return JsonLines(on_terminal, colour)
-            case "table":
-                return Table(shape, shutil.get_terminal_size((120, 24)).columns, colour)
-            case name:
-                return Separated(shape, name == "tsv", on_terminal)
+    def writing(self) -> Writing:
+        choices = self.details, self.keep, self.resume, self.fail_fast, self.allow_cut
+        return Writing(self.file, self.format_name(), *choices, terminal.wants_colour(sys.stdout))

@@ -28,7 +28,6 @@ class Progress:
         self._hidden_until = 0.0
         self._lock = threading.Lock()
         self._closed = threading.Event()
-        self.is_shown = False
 
     def show(self) -> None:
         if not os.isatty(2) or os.environ.get("TERM") == "dumb" or terminal.is_quiet():
@@ -44,7 +43,6 @@ class Progress:
             columns += [progress.TimeElapsedColumn(), "elapsed"]
         self._bar = progress.Progress(*columns, console=Console(file=io.StringIO(), width=120))
         self._task = self._bar.add_task("", total=self._total or None, completed=self._position)
-        self.is_shown = True
         terminal.show_status(self._line())
         threading.Thread(target=self._tick, daemon=True).start()
 
@@ -53,8 +51,11 @@ class Progress:
         self._position = position
 
     @contextmanager
-    def hidden(self) -> Iterator[None]:
+    def hidden(self, may_reach_screen: bool) -> Iterator[None]:
         """For writing something that may reach the same terminal."""
+        if not may_reach_screen:
+            yield
+            return
         with self._lock:
             terminal.show_status("")
             yield

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from edgegram.cli.options import option
 from edgegram.errors import UsageError
-from edgegram.textfile import parse_json, read_data
-from edgegram.textstream import from_system
+from edgegram.files.textfile import parse_json, read_data
+from edgegram.files.textstream import from_system
 
 if TYPE_CHECKING:
     from edgegram.tasks.tools import Tool

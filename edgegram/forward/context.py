@@ -16,7 +16,7 @@ from edgegram.forward.kernels.team import COUNTERS
 from edgegram.forward.kernels.vectors import LANES
 from edgegram.forward.network import Network
 from edgegram.forward.pages import Pages, aligned
-from edgegram.llama import Entry
+from edgegram.system.llama import Entry
 
 _Inbox = SimpleQueue[tuple[Pass, Pages] | None]
 
@@ -95,7 +95,7 @@ class Context:
             among,
         )
         for inbox in self._inboxes:
-            if inbox.qsize() < 2:  # After a fork, nobody empties it.
+            if inbox.qsize() < 2:  # A thread that is far behind would only keep passes alive.
                 inbox.put((self._pass, self._pages))
 
     def finish_pass(self) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from edgegram.forward.kernels.attention import PAGE
 from edgegram.forward.kernels.vectors import VECTOR
-from edgegram.llama import CacheFull
+from edgegram.system.llama import CacheFull
 
 
 def aligned(shape: tuple[int, ...], kind: Any = np.float32) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from edgegram.paths import bundled
+from edgegram.system.paths import bundled
 
 
 def bundled_grammar(name: str) -> Path | None:

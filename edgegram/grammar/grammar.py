@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from edgegram.errors import GrammarError, UsageError
-from edgegram.grammar import exact_json
+from edgegram.files import exact_json
 from edgegram.grammar.ir import ROOT, Rules
 from edgegram.grammar.productive import matches_something
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from edgegram.grammar import exact_json
+from edgegram.files import exact_json
 from edgegram.grounding.asker import Asker
 from edgegram.grounding.cursor import Cursor
 from edgegram.grounding.moments import moment_candidates

@@ -1,6 +1,7 @@
 """Weighs ways to go on against each other: whole values, or a value and none."""
 
 import math
+from collections import defaultdict
 from functools import lru_cache
 from itertools import pairwise
 
@@ -11,9 +12,9 @@ from edgegram.grounding.cursor import Cursor
 from edgegram.grounding.shortlist import Chances, Shortlist
 from edgegram.grounding.values import NULL
 from edgegram.mask.vocabulary import Vocabulary
-from edgegram.runtime.logits import union
+from edgegram.runtime.logits import log_softmax, union
 from edgegram.runtime.requests import Job, Look
-from edgegram.runtime.scoring import log_softmax, score
+from edgegram.runtime.scoring import score
 from edgegram.runtime.tokenizer import common_length
 
 Row = np.ndarray | Chances
@@ -39,8 +40,10 @@ def weigh(
         among = union([asker.shortlist.tokens, np.concatenate(tails)], len(asker.engine.vocab))
         columns = among.searchsorted(firsts)
     scores = log_softmax((yield Look(prompt, among=among))[0])[columns].astype(float)
-    for first in sorted(set(firsts), key=lambda token: -scores[firsts.index(token)]):
-        group = [index for index, token in enumerate(firsts) if token == first]
+    groups = defaultdict(list)
+    for index, first in enumerate(firsts):
+        groups[first].append(index)
+    for first, group in sorted(groups.items(), key=lambda each: -scores[each[1][0]]):
         if len(group) > 1 and (scores + bonuses)[group].max() < (scores + bonuses).max() - _MARGIN:
             scores[group] -= math.log(len(group))
         elif len(group) > 1:

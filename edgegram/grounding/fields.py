@@ -11,6 +11,7 @@ from edgegram.grammar.schema.outline import Outline
 from edgegram.grounding.examples import ExampleStats
 from edgegram.grounding.field import Field, is_plain
 from edgegram.grounding.layouts import layouts_of
+from edgegram.grounding.option_index import OptionIndex
 from edgegram.grounding.question import Features
 from edgegram.grounding.scorer import Scorer, fitted
 from edgegram.grounding.values import Path, column, name_words
@@ -48,21 +49,31 @@ class Fields:
         self._known: dict[Path, Field] = {}
         self._labels: dict[Path, frozenset[str]] = {}
         self._likeness: dict[Path, float] = {}
+        self._indexes: dict[Path, OptionIndex] = {}
 
     def use(self, scorer: Scorer, likeness_to_comments: dict[Path, float]) -> None:
         """Take a model's weights, and how much it takes each field for a comment on the text."""
         self.scorer, self._likeness = scorer, likeness_to_comments
         self._known.clear()
         vars(self).pop("classes", None)
-        _ = self.classes  # So that no record waits for the walk.
+        # So that no record waits for these.
+        _ = self.classes, [(self.index_of(x), x.shared_by_options) for x in self._walk()]
 
     def at(self, path: Path) -> Field:
-        if path not in self._known:
+        if (field := self._known.get(path)) is None:
             if len(self._known) >= _MOST_REMEMBERED:
                 self._known.clear()
                 self._labels.clear()
-            self._known[path] = self._decide(path)
-        return self._known[path]
+            field = self._known[path] = self._decide(path)
+        return field
+
+    def index_of(self, field: Field) -> OptionIndex | None:
+        """For a field with too many options to weigh them all."""
+        if len(options := field.outline.options or ()) <= MOST_CLASSES:
+            return None
+        if field.column not in self._indexes:
+            self._indexes[field.column] = OptionIndex(options)
+        return self._indexes[field.column]
 
     def undecided(self) -> dict[Path, str]:
         """The fields that neither the user nor an example has placed, with their descriptions."""

@@ -9,13 +9,14 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
-from edgegram.grammar import exact_json
+from edgegram.files import exact_json
 from edgegram.grounding.asker import Asker
 from edgegram.grounding.asking import Asking
 from edgegram.grounding.choices import chances_of, odds_of_ending, odds_of_null, weigh
 from edgegram.grounding.classes import classify
 from edgegram.grounding.cues import Cues
 from edgegram.grounding.cursor import Cursor
+from edgegram.grounding.fields import MOST_CLASSES
 from edgegram.grounding.question import Candidate, Features, Kind, Question
 from edgegram.grounding.settling import Settlement, settle
 from edgegram.grounding.tree import Container, Member, Node, questions, spelt
@@ -272,7 +273,8 @@ class _Filler:
     def _is_hopeless(self, cursor: Cursor, absent: float) -> bool:
         """The model may not take a sign for a currency's code, so then the scorer is heard."""
         options = self._fields.at(cursor.path).outline.options or ()
-        signs = (self._asker.mentions.of_currency(str(option)) for option in options)
+        few = options if len(options) <= MOST_CLASSES else ()
+        signs = (self._asker.mentions.of_currency(str(option)) for option in few)
         return absent > self._fields.scorer.hopeless_above and not any(signs)
 
     def _always_answers(self, cursor: Cursor) -> bool:

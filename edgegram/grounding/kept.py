@@ -3,8 +3,8 @@
 import zlib
 from array import array
 
-from edgegram import store
 from edgegram.runtime.engine import Engine
+from edgegram.system import store
 
 
 class Kept:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from edgegram.files import exact_json
 from edgegram.grounding.asker import Asker
 from edgegram.grounding.choices import normalised, weigh_values
 from edgegram.grounding.classes import in_place
@@ -14,6 +15,7 @@ from edgegram.grounding.field import Field
 from edgegram.grounding.fields import MOST_CLASSES
 from edgegram.grounding.question import Candidate
 from edgegram.grounding.values import spell
+from edgegram.grounding.writing import write
 from edgegram.runtime.requests import Job
 from edgegram.text.mentions import topic
 from edgegram.text.source import Span
@@ -26,9 +28,8 @@ def option_candidates(
 ) -> Job[list[Candidate]]:
     """`used` are the options that its list has already."""
     field, classes = asker.fields.at(cursor.path), asker.classes.get(cursor.path)
-    listed = {
-        spell(x).encode(): x for x in classes or sorted(field.outline.options or [], key=spell)
-    }
+    found_among = classes or sorted((yield from _few_options(asker, cursor, field)), key=spell)
+    listed = {spell(x).encode(): x for x in found_among}
     options = {data: x for data, x in listed.items() if data not in used and cursor.allows(data)}
     if not options:
         return []
@@ -56,6 +57,18 @@ def option_candidates(
             each.features["opening"] = 0.0 if classes else np.logaddexp.reduce(scores)
             candidates.append(each)
     return candidates
+
+
+def _few_options(asker: Asker, cursor: Cursor, field: Field) -> Job[list[Any]]:
+    """All options or, of many, those that the record speaks of and one that the model writes."""
+    if (index := asker.fields.index_of(field)) is None:
+        return field.outline.options or []
+    opening = b'"' if cursor.takes(cursor.gap + b'"') else b""
+    written = exact_json.loads((yield from write(asker, cursor, opening)).data)
+    return [
+        *index.spoken_of(asker.source.text, _MOST_CANDIDATES),
+        *[written] * (written is not None),
+    ]
 
 
 def _with_mentions(

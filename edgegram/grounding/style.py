@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from edgegram.grammar import exact_json
+from edgegram.files import exact_json
 from edgegram.grounding.values import spell
 
 _PYTHON_WORDS = {b"true": b"True", b"false": b"False", b"null": b"None"}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from edgegram.grammar import exact_json
+from edgegram.files import exact_json
 
 Path = tuple[str | int, ...]
 

@@ -14,7 +14,7 @@ import numpy as np
 from llama_cpp import Llama, LlamaGrammar, LogitsProcessorList
 
 from edgegram.errors import UsageError
-from edgegram.grammar import exact_json
+from edgegram.files import exact_json
 from edgegram.grammar.grammar import Grammar
 from edgegram.mask.compiled import CompiledGrammar
 from edgegram.mask.vocabulary import Vocabulary

@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any, Literal
 
-from edgegram.grammar import exact_json
+from edgegram.files import exact_json
 from edgegram.grounding.layouts import Layouts
 from edgegram.grounding.values import Path, comparable, is_number
 from edgegram.text.dates import Calendar

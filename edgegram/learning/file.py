@@ -10,9 +10,8 @@ from typing import Any, get_args
 
 import numpy as np
 
-from edgegram import store
 from edgegram.errors import UsageError
-from edgegram.grammar import exact_json
+from edgegram.files import exact_json
 from edgegram.grammar.schema.compose import list_of
 from edgegram.grammar.schema.outline import Outline
 from edgegram.grounding.layouts import Layouts
@@ -20,6 +19,7 @@ from edgegram.learning.columns import Column, Reading
 from edgegram.learning.form import Form
 from edgegram.learning.learner import Learner, classes_of, tagged_by_track
 from edgegram.learning.linear import Linear
+from edgegram.system import store
 from edgegram.text.moments import Kind
 
 FORMAT = 1

@@ -14,10 +14,10 @@ from pathlib import Path
 from time import perf_counter
 from typing import IO, TYPE_CHECKING
 
-from edgegram import store
 from edgegram.errors import GrammarError, UsageError
 from edgegram.grammar.grammar import Grammar
 from edgegram.mask.images import MAGIC, Image, engine_version, write_image
+from edgegram.system import store
 
 if TYPE_CHECKING:
     from edgegram.mask.arena import Arena

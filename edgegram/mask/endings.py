@@ -13,6 +13,7 @@ from edgegram.mask.arena import Arena
 from edgegram.mask.distances import Distances
 
 _MOST_STATES = 200_000
+_LONG_ENDING, _SAMPLED_BYTES = 4096, 256
 # Where any of several bytes will do, these make the least strange text.
 _BYTES_BY_LIKING = dict.fromkeys(
     [*b'"a0A -', *range(ord("_"), 0x7F), *range(0x20, 256), *range(0x20)]
@@ -56,6 +57,21 @@ class Endings:
             raise RecordError("the model's tokens cannot spell an ending that the grammar allows")
         return int(self._steps[state].tokens_left)
 
+    def rough_length(self, state: int) -> int:
+        """From the tokens that its first bytes take."""
+        total = 0 if state in self._steps else self._distances.of_state(state)
+        if not _LONG_ENDING <= total < inf:
+            return 0
+        vocabulary, left, tokens, node = self._arena.vocabulary, total, 0, 0
+        for _ in range(_SAMPLED_BYTES):
+            ways = ((x, z, self._distances.of_state(z)) for x, _, z in reversed(self._moves(state)))
+            if not (way := next((each for each in ways if each[2] < left), None)):
+                return 0
+            byte, state, left = way
+            if not (node := vocabulary._child(node, byte) if node and byte != _NO_BYTE else 0):
+                tokens, node = tokens + 1, vocabulary._child(vocabulary._trie_root, max(byte, 0))
+        return int(total * tokens / (total - left))
+
     def tokens(self, state: int) -> list[int]:
         tokens = []
         for _ in range(self.length(state)):
@@ -70,7 +86,7 @@ class Endings:
         newest_first = count(0, -1)
         queue = [(self._distances.of_state(start), 0, start)]
         untried: dict[int, list[tuple[int, int, int]]] = {}
-        while queue and len(came_from) < _MOST_STATES:
+        while queue and len(came_from) < _MOST_STATES and not _MOST_STATES < queue[0][0] < inf:
             distance, _, state = queue[0]
             if self._arena.words[state + at.STATE_FLAGS] & at.ACCEPTING:
                 self._steps[state] = _DONE

@@ -1,18 +1,22 @@
 """Numba decorators whose on-disk cache is keyed on every source that a kernel inlines."""
 
 import hashlib
+import io
 import logging
 import os
 import tempfile
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 
-from edgegram.paths import cache_folder
+from edgegram.system import memory_cap
+from edgegram.system.paths import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,6 +28,7 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
+_COMPILER_MEMORY = 300 * 10**6
 
 _log = logging.getLogger("edgegram")
 
@@ -64,8 +69,39 @@ def _widened(argument: Any) -> Any:
     return numba.int64 if isinstance(plain, numba.types.Integer) and plain.signed else plain
 
 
+class _CheckedFiles(IndexDataCacheFile):
+    """Each ends in a checksum, which pickle passes over. Damaged machine code would be run."""
+
+    @contextmanager
+    def _open_for_write(self, path: str) -> Iterator[io.BytesIO]:
+        yield (content := io.BytesIO())
+        with super()._open_for_write(path) as file:
+            file.write(content.getvalue() + _checksum(content.getvalue()))
+
+    def _load_index(self) -> Any:
+        return super()._load_index() if _is_whole(self._index_path) else {}
+
+    def _load_data(self, name: str) -> Any:
+        if not _is_whole(self._data_path(name)):
+            raise OSError("damaged")  # Numba takes this for a miss.
+        return super()._load_data(name)
+
+
+def _checksum(data: bytes) -> bytes:
+    return zlib.crc32(data, 1).to_bytes(4, "little")  # Seeded, so that four zeros fail.
+
+
+def _is_whole(path: str) -> bool:
+    data = Path(path).read_bytes() if os.path.exists(path) else b""
+    return data[-4:] == _checksum(data[:-4])
+
+
 class _ForgivingCache(FunctionCache):
     """A damaged entry or a full disk costs a compile, never a failure."""
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self._cache_file.__class__ = _CheckedFiles
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
@@ -92,6 +128,7 @@ class _ForgivingCache(FunctionCache):
 
 @cache
 def _announce_compile() -> None:
+    memory_cap.require(_COMPILER_MEMORY, "compiling native code, once per install,")
     _log.warning("compiling native code for this machine, once per install (up to a minute)")
 
 

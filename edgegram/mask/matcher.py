@@ -118,6 +118,10 @@ class Matcher:
         """How many tokens `ending` would give, without listing them."""
         return self._retry(lambda: self._endings().length(self._state))
 
+    def _rough_ending(self) -> int:
+        """About `ending_bound` for a long ending, in far less time. 0 for a short or known one."""
+        return self._retry(lambda: self._endings().rough_length(self._state))
+
     def clone(self) -> Matcher:
         """An independent matcher at the same place, in constant time."""
         twin = Matcher(self._compiled, self._arena)

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from edgegram import store
 from edgegram.errors import ModelError
 from edgegram.mask import layout as at
 from edgegram.mask.images import Image, engine_version, write_image
 from edgegram.mask.token_table import Table, build_table
+from edgegram.system import store
 
 Mask = NDArray[np.uint32]
 
@@ -50,7 +50,7 @@ class Vocabulary:
             store.touch(stored)
             return mapped
 
-        from edgegram.llama import read_tokens
+        from edgegram.system.llama import read_tokens
 
         built = cls._from_tokens(*read_tokens(path))
         store.publish(

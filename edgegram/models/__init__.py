@@ -4,7 +4,6 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from edgegram import paths
 from edgegram.errors import ModelError
 from edgegram.models.catalog import (
     DEFAULT_MODEL,
@@ -17,7 +16,8 @@ from edgegram.models.catalog import (
 )
 from edgegram.models.header import read_header
 from edgegram.models.parts import part_names, part_paths
-from edgegram.suggest import did_you_mean
+from edgegram.system import paths
+from edgegram.system.suggest import did_you_mean
 
 FORMER_DEFAULT = "smollm2-360m"
 

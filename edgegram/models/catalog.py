@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from edgegram import paths
 from edgegram.errors import ModelError
+from edgegram.files.textfile import read_text
 from edgegram.models.header import read_format
 from edgegram.models.parts import numbering, part_names, part_paths
-from edgegram.suggest import did_you_mean
-from edgegram.textfile import read_text
+from edgegram.system import paths
+from edgegram.system.suggest import did_you_mean
 
 if sys.version_info >= (3, 11):
     import tomllib

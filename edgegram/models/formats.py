@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-from edgegram import llama
 from edgegram.models.catalog import Entry
-from edgegram.system import hardware
+from edgegram.system import hardware, llama
 
 _EXACT, _SMALL = "Q8_0", "Q4_0"
 _BITS = {_EXACT: 8.5, _SMALL: 4.5}

@@ -14,12 +14,12 @@ from pathlib import Path
 
 import filelock
 
-from edgegram import paths
 from edgegram.errors import ModelError
 from edgegram.models.catalog import ADAPTER, COMPANIONS, Entry
 from edgegram.models.header import read_header
 from edgegram.models.parts import part_names, part_paths
-from edgegram.sizes import format_size
+from edgegram.system import paths
+from edgegram.system.sizes import format_size
 
 log = logging.getLogger("edgegram")
 
@@ -86,8 +86,8 @@ def _build(entry: Entry, quantization: str | None, staging: Path) -> Path:
     from edgegram.models.hub import download
 
     if entry.needs_conversion:
-        from edgegram import llama
         from edgegram.models.formats import pick
+        from edgegram.system import llama
 
         quantization = quantization or pick(entry).name.upper()
         llama.file_type(quantization)
@@ -122,8 +122,8 @@ def _check_room(entry: Entry, needed: int, staging: Path) -> None:
 
 
 def _convert(entry: Entry, weights: Path, quantization: str) -> Path:
-    from edgegram.llama import quantize
     from edgegram.models.convert import convert
+    from edgegram.system.llama import quantize
 
     log.warning("converting %s to %s (about 20 s for each GB)", entry.name, quantization)
     plain, quantized = weights.with_name("plain.gguf"), weights.with_name("quantized.gguf")

@@ -4,6 +4,7 @@ import csv
 import io
 import logging
 import re
+import shutil
 from collections import Counter
 from itertools import zip_longest
 from typing import Any, Protocol
@@ -25,6 +26,16 @@ class Format(Protocol):
     def header(self) -> str: ...
 
     def row(self, value: Any) -> str: ...
+
+
+def format_named(name: str, shape: Shape, on_terminal: bool, may_colour: bool) -> Format:
+    match name:
+        case "jsonl":
+            return JsonLines(on_terminal, on_terminal and may_colour)
+        case "table":
+            width = shutil.get_terminal_size((120, 24)).columns
+            return Table(shape, width, on_terminal and may_colour)
+    return Separated(shape, name == "tsv", on_terminal)
 
 
 class JsonLines:

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from edgegram.errors import RecordError, UsageError
-from edgegram.grammar.exact_json import unique_keys
+from edgegram.files.exact_json import unique_keys
+from edgegram.files.textfile import json_fault, json_hint
 from edgegram.records.jsontext import Number
 from edgegram.records.names import matching, name_hint
 from edgegram.records.record import Record, named_text
 from edgegram.records.splitter import Line, Splitter
-from edgegram.textfile import json_fault, json_hint
 
 _DEEPEST = 200  # so that --keep can write back whatever was read
 _SURROGATE = re.compile("[\ud800-\udfff]")

@@ -3,9 +3,9 @@
 from typing import Any
 
 from edgegram.errors import UsageError
+from edgegram.files.textfile import parse_json, read_text
+from edgegram.files.textstream import display_name
 from edgegram.records.names import matching
-from edgegram.textfile import parse_json, read_text
-from edgegram.textstream import display_name
 
 _FORM_HINT = 'write one {"input": "the text", "output": {...}} on each line'
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from edgegram.suggest import did_you_mean
+from edgegram.system.suggest import did_you_mean
 
 _MOST_LISTED = 20
 

@@ -1,9 +1,13 @@
 """The columns that a schema's values fill, known before the first row is written."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import unquote
+
+from edgegram.errors import GrammarError
+from edgegram.files import exact_json
+from edgegram.grammar.schema.references import Place, Resolver, is_dynamic
 
 Path = tuple[str, ...]
 
@@ -23,7 +27,8 @@ class Shape:
         """The shape of a value that matches any of these self-contained schemas."""
         shape = cls()
         for schema in schemas:
-            _SchemaWalk(schema).add(shape, schema, frozenset())
+            walk = _SchemaWalk(schema)
+            walk.add(shape, walk.resolver.root, frozenset())
         return shape
 
     def include(self, value: Any) -> None:
@@ -57,48 +62,49 @@ class Shape:
 
 class _SchemaWalk:
     def __init__(self, root: Any) -> None:
-        self._root = root
+        self.resolver = Resolver(root, None, is_dynamic(exact_json.dumps(root)))
         self._room = _MOST_FIELDS
 
     def add(
-        self, shape: Shape, schema: Any, followed: frozenset[str], is_part: bool = False
+        self, shape: Shape, place: Place, followed: frozenset[int], is_part: bool = False
     ) -> None:
         """`is_part`: a sibling says what the value is, and this schema only adds to that."""
-        if not isinstance(schema, dict):
+        if not isinstance(schema := place.schema, dict):
             shape.holds_more |= schema is True and not is_part
             return
         self._room -= 1
         if self._room < 0:
             shape.holds_more = True
             return
+
+        def inside(inner: Any) -> Place:
+            return self.resolver.enter(inner, place.pointer, place.context)
+
         members = _members(schema)
         for key, member in members.items():
             if member is not False:
-                self.add(shape.members.setdefault(key, Shape()), member, followed, member is None)
+                own = shape.members.setdefault(key, Shape())
+                self.add(own, inside(member), followed, member is None)
         parts = [schema[key] for key in ("then", "else") if key in schema]
         parts += [*schema.get("dependentSchemas", {}).values(), *schema.get("allOf", [])]
         choices = [*schema.get("anyOf", []), *schema.get("oneOf", [])]
         for part in parts:
-            self.add(shape, part, followed, True)
+            self.add(shape, inside(part), followed, True)
         for choice in choices:
-            self.add(shape, choice, followed, is_part or bool(members))
-        if isinstance(reference := schema.get("$ref"), str):
-            target = None if reference in followed else self._resolve(reference)
-            shape.holds_more |= target is None
-            self.add(shape, target, followed | {reference}, is_part or bool(members))
+            self.add(shape, inside(choice), followed, is_part or bool(members))
+        if reference := schema.get("$ref"):
+            target = self._target(place)
+            if target is None or id(target.schema) in followed:
+                shape.holds_more = True
+            else:
+                self.add(shape, target, followed | {id(target.schema)}, is_part or bool(members))
         is_described = members or parts or choices or reference or is_part
         shape.holds_more |= _allows_more(schema) or not (is_described or _is_null(schema))
 
-    def _resolve(self, reference: str) -> Any:
-        if reference != "#" and not reference.startswith("#/"):
-            return None
-        target = self._root
-        for step in unquote(reference).split("/")[1:]:
-            step = step.replace("~1", "/").replace("~0", "~")
-            if not isinstance(target, dict) or step not in target:
-                return None
-            target = target[step]
-        return target
+    def _target(self, place: Place) -> Place | None:
+        with suppress(GrammarError):
+            return self.resolver.follow(place, "$ref")
+        return None
 
 
 def _members(schema: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from edgegram.errors import UsageError
-from edgegram.textstream import STDIN, display_name
+from edgegram.files.textstream import STDIN, display_name
 
 _STDOUT = 1
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from enum import Enum
 
 from edgegram.errors import RecordError, UsageError
+from edgegram.files.textstream import STDIN, check_encoding, open_text, status_of
 from edgegram.records.csvrows import CsvTable
 from edgegram.records.jsonrows import json_records
 from edgegram.records.record import Record
 from edgegram.records.splitter import Splitter
-from edgegram.textstream import STDIN, check_encoding, open_text, status_of
 
 MAX_RECORD_CHARACTERS = 4_000_000
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from edgegram.errors import RecordError
+from edgegram.files.textstream import TextStream
 from edgegram.records.record import Record
-from edgegram.textstream import TextStream
 
 _LINE_END = re.compile(r"\r\n|\n|\r")
 _NUL = re.compile("\0")

@@ -17,7 +17,7 @@ import jinja2.ext
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from edgegram.errors import ModelError, UsageError
-from edgegram.grammar import exact_json
+from edgegram.files import exact_json
 from edgegram.runtime.tokenizer import Tokenizer
 
 Message = Mapping[str, Any]

@@ -3,7 +3,6 @@
 import platform
 import re
 
-from edgegram import llama, paths
 from edgegram.errors import ModelError
 from edgegram.forward.kernels.products import INSTRUCTIONS
 from edgegram.forward.network import obstacle
@@ -11,8 +10,8 @@ from edgegram.models.catalog import Entry
 from edgegram.models.formats import pick
 from edgegram.models.header import read_header
 from edgegram.runtime.model import PROCESS_MEMORY
-from edgegram.sizes import format_size
-from edgegram.system import hardware
+from edgegram.system import hardware, llama, paths
+from edgegram.system.sizes import format_size
 
 CONTEXT_TOKENS = 2048
 # Of a model that is not here, only the size is known. SmolLM2 1.7B, with no grouped attention,

@@ -1,20 +1,27 @@
 """A loaded model and its decode loop: where the CLI, the library and the server send their jobs."""
 
+import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from edgegram.errors import RecordError
+from edgegram.errors import ModelError, RecordError
 from edgegram.runtime.model import Model
 from edgegram.runtime.options import Settings, Techniques
 from edgegram.runtime.requests import Job, Result
 from edgegram.runtime.states import StateReader
+from edgegram.system.forks import ProcessLock
+
+if TYPE_CHECKING:
+    from edgegram.runtime.model import Context
 
 # How many results may pile up behind a slow record or a slow reader.
 _MOST_UNREAD = 256
+
+_starting = ProcessLock()
 
 
 class Engine:
@@ -30,11 +37,28 @@ class Engine:
         self.model = model = Model(self.path, settings or Settings(), techniques or Techniques())
         self.vocab, self.tokenizer, self.chat = model.vocab, model.tokenizer, model.chat
         self.stats = model.stats
+        self._start(model.first_context)
+
+    def _start(self, context: "Context") -> None:
         # Only now, as this imports Numba, which `Model` loads beside the weights.
         from edgegram.runtime.loop import Loop
 
-        self._loop = Loop(model)
+        self._loop = Loop(self.model, context)
         self._readers: dict[int, StateReader] = {}
+        self._pid = os.getpid()
+
+    def _make_own(self) -> None:
+        """In a forked child, the caches may be halfway through a pass. The weights are sound."""
+        if self._pid == os.getpid():
+            return
+        if self.model.gpu_layers:
+            raise ModelError(
+                "a model on a GPU cannot be used after a fork",
+                "start processes with multiprocessing's 'spawn' method",
+            )
+        with _starting:
+            if self._pid != os.getpid():
+                self._start(self.model.new_context())
 
     @property
     def context_size(self) -> int:
@@ -62,6 +86,7 @@ class Engine:
         memory, and with `persist` on disk too. A `metered` job fails if its grammar is so slow
         that it would hold up the others.
         """
+        self._make_own()
         return self._loop.add(job, list(prefix), persist, metered)
 
     def run(
@@ -82,12 +107,15 @@ class Engine:
             feeder.stop()
 
     def state_reader(self, layers: int) -> StateReader:
+        self._make_own()
         return self._readers.get(layers) or self._readers.setdefault(
             layers, StateReader(self.model, layers)
         )
 
     def close(self) -> None:
         """Fail any job that is left, and free the KV cache."""
+        if self._pid != os.getpid():
+            return
         for reader in self._readers.values():
             reader.close()
         self._loop.close()

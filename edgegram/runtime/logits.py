@@ -6,6 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 
+def log_softmax(logits: np.ndarray) -> np.ndarray:
+    shifted = logits - logits.max(axis=-1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+
+
 class Logits(NamedTuple):
     """One job's part."""
 

@@ -9,11 +9,11 @@ import threading
 import time
 import weakref
 from concurrent.futures import Future
+from typing import Any
 
 import numpy as np
 
 from edgegram.errors import ModelError, RecordError
-from edgegram.llama import CacheFull, Context, Entry
 from edgegram.runtime.draft import NO_DRAFT
 from edgegram.runtime.logits import Logits, columns_of, union
 from edgegram.runtime.model import Model
@@ -24,14 +24,17 @@ from edgegram.runtime.shapes import Feed
 from edgegram.runtime.slots import Slots
 from edgegram.runtime.tokenizer import common_length
 from edgegram.runtime.writer import Looker, Writer
+from edgegram.system.forks import after_fork
+from edgegram.system.llama import CacheFull, Context, Entry
 
 _LOOPS: "weakref.WeakSet[Loop]" = weakref.WeakSet()
+after_fork(_LOOPS.clear)
 
 
 class Loop:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, context: Any) -> None:
         self._model = model
-        self._slots = Slots(model)
+        self._slots = Slots(model, context)
         self.scheduler = Scheduler(model, self._slots)
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None

@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from edgegram import llama
 from edgegram.errors import ModelError
 from edgegram.models.header import Header, read_header
 from edgegram.models.parts import part_paths
 from edgegram.runtime.options import Settings, Techniques
 from edgegram.runtime.stats import Stats
-from edgegram.sizes import format_size
-from edgegram.system import hardware
+from edgegram.system import hardware, llama
+from edgegram.system.sizes import format_size
 
 if TYPE_CHECKING:
     from edgegram.forward import context as own
@@ -61,6 +60,10 @@ class Model:
         except ModelError:  # llama.cpp says what is wrong with the file, or can read it after all.
             self._header = Header({}, {})
         self.gpu_layers = self._choose_gpu_layers()
+        self._size = sum(map(llama.file_size, part_paths(path)))
+        # Before the weights are mapped, which `ulimit -v` counts.
+        self._free = hardware.free_memory()
+        self._room()
         is_own = techniques.own_kernels and not self.gpu_layers
         self.network = _network(path, self._header) if is_own else None
         """The weights for our own kernels. With them, llama.cpp only tokenises."""
@@ -161,24 +164,27 @@ class Model:
             return self._llama_context(at_least)
 
     def _load(self) -> "Context":
-        free = hardware.free_memory()
         if self.gpu_layers:
             try:
-                return self._load_with(free)
+                return self._load_as_planned()
             except ModelError as error:
                 self.__dict__.pop("weights", None)
                 self.gpu_layers = 0
-                context = self._load_with(free)
+                context = self._load_as_planned()
                 _log.warning("running on the CPU, as the GPU failed: %s", error.message)
                 return context
-        return self._load_with(free)
+        return self._load_as_planned()
 
-    def _load_with(self, free: int | None) -> "Context":
-        size = sum(map(llama.file_size, part_paths(self.path)))
+    def _room(self) -> int | None:
+        """The free memory, if it bounds the model. Raises ModelError if that cannot fit."""
         # Only a GPU with memory of its own takes the weights and the cache out of ours.
-        free = free if not self.gpu_layers or llama.gpus()[0].shares_memory else None
-        if free is not None and size + PROCESS_MEMORY > free:
-            raise self._too_large(size + PROCESS_MEMORY, free)
+        free = self._free if not self.gpu_layers or llama.gpus()[0].shares_memory else None
+        if free is not None and self._size + PROCESS_MEMORY > free:
+            raise self._too_large(self._size + PROCESS_MEMORY, free)
+        return free
+
+    def _load_as_planned(self) -> "Context":
+        free = self._room()
         self.weights = llama.Weights(
             self.path, vocab_only=bool(self.network), gpu_layers=self.gpu_layers
         )
@@ -189,7 +195,10 @@ class Model:
         self.width, self.trained_context = sizes.width, sizes.trained_context
         self._cell_bytes = self.network.cell_bytes if self.network else header.kv_bytes_per_token
         self._count_slots(free)
-        self._size_context(size + self.slot_count * header.state_bytes, free)
+        self._size_context(self._size + self.slot_count * header.state_bytes, free)
+        return self.new_context()
+
+    def new_context(self) -> "Context":
         if self.network:
             from edgegram.forward.context import Context
 

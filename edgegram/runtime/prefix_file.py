@@ -14,7 +14,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from edgegram import store
+from edgegram.system import store
 
 _MAGIC = b"edgegram prefix 1"
 _HEADER = struct.Struct("<24s32sI4x")  # magic, digest of the key, checksum of the state

@@ -10,8 +10,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, cast
 
+from edgegram.errors import RecordError
 from edgegram.runtime.options import Sampling
 
 if TYPE_CHECKING:
@@ -108,3 +109,27 @@ Job = Generator[Generate | Look, Any, Result]
 def single(request: Generate) -> Job[Output]:
     """The job that makes one request."""
     return (yield request)
+
+
+def started(job: Job[Result]) -> Job[Result]:
+    """The same job, but that all its work up to the first request is done now, in this thread."""
+
+    def rest(request: Generate | Look | StopIteration) -> Job[Result]:
+        try:
+            while not isinstance(request, StopIteration):
+                try:
+                    reply = yield request
+                except RecordError as error:
+                    request = job.throw(error)
+                else:
+                    request = job.send(reply)
+            raise request
+        except StopIteration as end:
+            return cast(Result, end.value)
+        finally:
+            job.close()
+
+    try:
+        return rest(next(job))
+    except StopIteration as end:
+        return rest(end)

@@ -5,12 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from edgegram.runtime.logits import log_softmax
 from edgegram.runtime.requests import Job, Look
-
-
-def log_softmax(logits: np.ndarray) -> np.ndarray:
-    shifted = logits - logits.max(axis=-1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
 
 
 def score(

@@ -8,9 +8,9 @@ with its own cells, several times more slowly for each.
 from itertools import pairwise
 from typing import NamedTuple
 
-from edgegram.llama import Entry
 from edgegram.runtime.sequence import Sequence
 from edgegram.runtime.tokenizer import common_length
+from edgegram.system.llama import Entry
 
 TILE = 64
 # Weights are multiplied with this many tokens at a time, and with each that is left over by itself.

@@ -9,12 +9,16 @@ and goes back to the last of these checkpoints that it can use.
 
 from collections import deque
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from edgegram.runtime.model import CHECKPOINTS, Model
 from edgegram.runtime.prefix_file import PrefixFile
 from edgegram.runtime.tokenizer import common_length
+
+if TYPE_CHECKING:
+    from edgegram.runtime.model import Context
 
 # Evaluating fewer tokens takes about as long as reading their file.
 _SHORTEST_SAVED = 16
@@ -36,9 +40,9 @@ class Slot:
 
 
 class Slots:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, context: "Context") -> None:
         self._model = model
-        self.context = model.first_context
+        self.context = context
         self._all = [Slot(number) for number in range(model.slot_count)]
         self._idle = list(self._all)  # The one used longest ago is first.
         self._not_on_disk: deque[list[int]] = deque(maxlen=model.slot_count)

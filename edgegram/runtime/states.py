@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from edgegram.errors import ModelError
-from edgegram.llama import Entry
 from edgegram.runtime.model import Model
+from edgegram.system.llama import Entry
 
 # A longer text is read in pieces, so that its cost grows no faster than its length.
 _PIECE_TOKENS = 512

@@ -3,7 +3,7 @@
 import sys
 from dataclasses import dataclass, replace
 
-from edgegram.sizes import format_size
+from edgegram.system.sizes import format_size
 
 
 @dataclass

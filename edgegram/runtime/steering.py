@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgegram.errors import RecordError
-from edgegram.runtime.scoring import log_softmax
+from edgegram.runtime.logits import log_softmax
 
 
 class Chance(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from edgegram.errors import ModelError
-from edgegram.llama import Weights
+from edgegram.system.llama import Weights
 
 Value = TypeVar("Value")
 

@@ -17,6 +17,8 @@ from edgegram.runtime.steering import Chance
 from edgegram.runtime.stream import TextStream
 
 _NO_GUIDE = Guide()
+# A rough count of a long ending may be this many times too high.
+_FAR_OVER = 2
 
 
 class Looker:
@@ -159,22 +161,33 @@ class Writer:
         self.reply = Output(data, text, written, finish, self.prompt_length, is_stopped)
 
 
-def check_budget(matcher: Matcher, sampling: Sampling) -> None:
-    """Raise UsageError if `max_tokens` cannot hold any valid output, whatever the prompt."""
-    if sampling.max_tokens is not None and sampling.max_tokens < (least := matcher.ending_bound()):
+def shortest_within(matcher: Matcher, most: int) -> int:
+    """The tokens of the shortest output. Raises UsageError at once if it is far over `most`."""
+    if (rough := matcher._rough_ending()) > _FAR_OVER * most:
+        raise UsageError(
+            f"no valid output fits in {most} tokens: the shortest takes about {rough:,}",
+            "lower the schema's minimums, or raise --max-tokens and --ctx",
+        )
+    return matcher.ending_bound()
+
+
+def check_budget(matcher: Matcher, sampling: Sampling, context: int) -> int:
+    """The same, but `max_tokens` must hold it. A context that does not is the prompt's fault."""
+    least = shortest_within(matcher, min(sampling.max_tokens or context, context))
+    if sampling.max_tokens is not None and sampling.max_tokens < least:
         raise UsageError(
             f"no valid output fits in {sampling.max_tokens} tokens: the shortest takes {least}",
             "raise --max-tokens",
         )
+    return least
 
 
 def _limit(model: Model, request: Generate) -> int:
     """How many tokens the prompt and the output may have together."""
     length, least = len(request.prompt), 1
     if request.matcher is not None:
-        least = request.matcher.ending_bound()
         try:
-            check_budget(request.matcher, request.sampling)
+            least = check_budget(request.matcher, request.sampling, model.context_size)
         except UsageError as error:
             raise RecordError(error.message, error.hint) from None
     _check_length(model, length, least)

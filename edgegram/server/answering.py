@@ -10,7 +10,7 @@ from typing import Any
 from edgegram.errors import EdgegramError, RecordError
 from edgegram.runtime.engine import Engine
 from edgegram.runtime.options import Sampling
-from edgegram.runtime.requests import Job
+from edgegram.runtime.requests import Job, started
 from edgegram.server.choice import Choice
 from edgegram.server.compiler import Compiler
 from edgegram.server.constraints import Recipe, Shape
@@ -141,6 +141,7 @@ class Answerer:
             )
 
     async def _run(self, job: Job[Any], prefix: Sequence[int], choice: Choice) -> Any:
+        job = await asyncio.to_thread(started, job)
         # Clients' prompts never go to disk.
         ticket = self._engine.submit(job, prefix, persist=False, metered=True)
         try:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from edgegram.grammar.exact_json import Compactor
+from edgegram.files.exact_json import Compactor
 from edgegram.runtime.engine import Engine
 from edgegram.runtime.steering import Steering
 from edgegram.server.replies import Json, Piece

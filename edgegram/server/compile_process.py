@@ -15,6 +15,7 @@ import numpy as np
 from edgegram.errors import EdgegramError, GrammarError
 from edgegram.mask.compiled import CompiledGrammar
 from edgegram.mask.vocabulary import Vocabulary
+from edgegram.runtime.writer import shortest_within
 from edgegram.server.constraints import Recipe
 from edgegram.server.errors import explain
 
@@ -25,14 +26,14 @@ _TRIAL_SECONDS = 1.5
 _PICKLE_DEPTH = 5000
 
 
-def run(pipe: Connection, recipe: Recipe, model: Path) -> None:
+def run(pipe: Connection, recipe: Recipe, model: Path, context: int) -> None:
     """Send what the recipe makes or, as a string, why it was refused."""
     _limit_self()
     try:
         made = recipe.make()
         vocabulary = Vocabulary.from_gguf(model)
         for grammar in made.grammars:
-            _try_out(grammar.compile(vocabulary))
+            _try_out(grammar.compile(vocabulary), context)
         sys.setrecursionlimit(_PICKLE_DEPTH)
         answer = pickle.dumps(made)
     except EdgegramError as error:
@@ -58,11 +59,11 @@ def _limit_self() -> None:
         resource.setrlimit(resource.RLIMIT_AS, (most, most))
 
 
-def _try_out(compiled: CompiledGrammar) -> None:
+def _try_out(compiled: CompiledGrammar, context: int) -> None:
     """Walk at random for a while. An ambiguous grammar compiles at once, and is slow only here."""
     vocabulary, matcher = compiled.vocabulary, compiled.matcher()
     mask, random = vocabulary.new_mask(), np.random.default_rng(0)
-    matcher.ending_bound()
+    shortest_within(matcher, context)
     deadline = time.process_time() + _TRIAL_SECONDS
     for _ in range(_TRIAL_TOKENS):
         matcher.fill_mask(mask)

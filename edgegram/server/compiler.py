@@ -111,7 +111,7 @@ class Compiler:
     async def _compile(self, recipe: Recipe) -> _Outcome:
         await self._wait_for_place()
         ours, theirs = self._processes.Pipe(duplex=False)
-        arguments = theirs, recipe, self._engine.path
+        arguments = theirs, recipe, self._engine.path, self._engine.context_size
         child = _Child(self._processes.Process(target=compile_process.run, args=arguments))
         self._children.append(child)
         try:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from edgegram.grammar import exact_json
+from edgegram.files import exact_json
 from edgegram.grammar.grammar import Grammar
 from edgegram.grammar.schema.outline import Outline
 from edgegram.mask.compiled import CompiledGrammar
@@ -36,6 +36,7 @@ class Shape:
 
     def bind(self, engine: Engine) -> None:
         self.compiled = self._form.grammar.compile(engine.vocab)
+        self.compiled.matcher().ending_bound()
         if self._form.check:
             self._form.check.load()
 

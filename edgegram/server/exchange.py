@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from edgegram.grammar import exact_json
+from edgegram.files import exact_json
 from edgegram.server.errors import ApiError
 
 MOST_BODY_BYTES = 1 << 20

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any, NoReturn
 
-from edgegram.grammar import exact_json
+from edgegram.files import exact_json
 from edgegram.server.errors import ApiError
 
 NUMBER = (int, float)

@@ -14,6 +14,7 @@ from edgegram.errors import UsageError
 from edgegram.runtime.options import Settings
 from edgegram.server.access import Access
 from edgegram.server.app import App
+from edgegram.server.connections import Connection
 from edgegram.tasks.generate import open_engine
 
 log = logging.getLogger("edgegram")
@@ -50,6 +51,7 @@ async def _serve(app: App, listener: socket.socket) -> None:
     config = uvicorn.Config(
         app,
         interface="asgi3",
+        http=Connection,
         lifespan="off",
         ws="none",
         log_config=None,

@@ -1,1 +1,1 @@
-"""The machine and its files. It knows nothing of grammars or models."""
+"""The machine: its cores and memory, our folders on it, and llama.cpp."""

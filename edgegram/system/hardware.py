@@ -12,6 +12,11 @@ from pathlib import Path
 from edgegram.errors import UsageError
 
 _ROOT = Path("/")
+# The last figure is what NumPy, LLVM and llama.cpp take. It counts even before they are imported.
+_ADDRESS_LIMITS = (
+    ("Max address space", "VmSize:", 330 * 10**6),
+    ("Max data size", "VmData:", 100 * 10**6),
+)
 
 
 def usable_threads() -> int:
@@ -83,7 +88,16 @@ def free_memory() -> int | None:
                 for pages in ("active_file", "inactive_file")
             )
             rooms.append(max(0, limit - max(0, int(used) - reclaimable)))
+    rooms += [max(0, cap - taken) for cap, taken in address_caps()]
     return min(rooms, default=None)
+
+
+def address_caps() -> Iterator[tuple[int, int]]:
+    """Each limit that `ulimit` sets on memory, with what this process takes of it."""
+    limits, status = _read("proc/self/limits"), _read("proc/self/status")
+    for limit, used, libraries in _ADDRESS_LIMITS:
+        if cap := _field(limits, limit):
+            yield cap, max(libraries, 1024 * (_field(status, used) or 0))
 
 
 def total_memory() -> int | None:

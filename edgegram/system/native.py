@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any
 
 from edgegram.errors import ModelError
+from edgegram.system.forks import after_fork
 
 _OPEN: dict["Use", None] = {}
 
@@ -54,10 +55,7 @@ def _free_all() -> None:
         use.free()
 
 
+@after_fork
 def _forget_calls() -> None:
     for use in _OPEN:
         use._calls.clear()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_calls)

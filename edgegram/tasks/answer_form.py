@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from edgegram.grammar import exact_json
+from edgegram.files import exact_json
 from edgegram.grammar.grammar import Grammar
 from edgegram.runtime.options import Sampling
 from edgegram.runtime.requests import Generate, Job, Output

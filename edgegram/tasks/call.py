@@ -14,7 +14,7 @@ from edgegram.errors import GrammarError, RecordError, UsageError
 from edgegram.grounding.values import leaves, spell
 from edgegram.runtime.options import Sampling, Settings
 from edgegram.runtime.requests import Job
-from edgegram.suggest import did_you_mean
+from edgegram.system.suggest import did_you_mean
 from edgegram.tasks.call_format import (
     NO_TOOL,
     CallFormat,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-from edgegram.grammar import exact_json
+from edgegram.files import exact_json
 from edgegram.grammar.schema.outline import Outline
 from edgegram.grounding.style import Style
 from edgegram.grounding.values import spell

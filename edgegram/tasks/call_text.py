@@ -8,8 +8,9 @@ import numpy as np
 from edgegram.grounding.choices import normalised
 from edgegram.grounding.values import spell
 from edgegram.runtime.engine import Engine
+from edgegram.runtime.logits import log_softmax
 from edgegram.runtime.requests import Job, Look
-from edgegram.runtime.scoring import log_softmax, score
+from edgegram.runtime.scoring import score
 from edgegram.runtime.tokenizer import common_length
 from edgegram.tasks.call_format import CallFormat
 

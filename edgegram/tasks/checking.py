@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from edgegram.errors import GrammarError, RecordError
-from edgegram.grammar import exact_json
+from edgegram.files import exact_json
 from edgegram.grammar.grammar import Grammar
 from edgegram.grammar.schema.outline import Outline
 from edgegram.grounding.position import Position

@@ -20,9 +20,10 @@ from edgegram.tasks import prompts, windows
 from edgegram.tasks.batches import batches
 from edgegram.tasks.checking import Check
 from edgegram.tasks.evaluate import checked_rows
+from edgegram.tasks.loading import load_schema
 from edgegram.tasks.reader import Reader, Reading, too_few_tokens, too_long
 from edgegram.tasks.result import Result
-from edgegram.tasks.schemas import generation_grammar, quietly, read_schema
+from edgegram.tasks.schemas import generation_grammar, quietly
 from edgegram.tasks.task import Task, result_of
 from edgegram.text.source import Source, Span, for_model
 
@@ -99,7 +100,8 @@ class Extractor(Task):
         elif schema is None:
             raise UsageError("an Extractor needs a schema, or a job that was learned")
         super().__init__(model, min_confidence, sampling, settings, today, date_order)
-        grammar = generation_grammar(read_schema(schema), lenient, schema_path)
+        given = load_schema(schema, is_typed=False).value if isinstance(schema, str) else schema
+        grammar = generation_grammar(given, lenient, schema_path)
         self.schema = grammar.schema
         """The JSON Schema of one thing."""
         if learned is not None and (self.schema, many) != (learned.schema, learned.options["many"]):

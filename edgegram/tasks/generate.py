@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -13,13 +12,14 @@ from typing import TYPE_CHECKING
 from edgegram.runtime.options import Sampling, Settings
 from edgegram.runtime.requests import Finish, Generate, Output, single
 from edgegram.runtime.stats import Stats
+from edgegram.system.forks import ProcessLock
 
 if TYPE_CHECKING:
     from edgegram.grammar.grammar import Grammar
     from edgegram.runtime.engine import Engine
     from edgegram.tasks.answer_form import AnswerForm
 
-_loading = threading.Lock()
+_loading = ProcessLock()
 _last_loaded: dict[object, Engine] = {}
 
 
@@ -126,7 +126,7 @@ def _write(
         job = single(Generate(prompt, None, sampling, on_text=pieces.put))
     else:
         compiled = answer.grammar.compile(engine.vocab)
-        check_budget(compiled.matcher(), sampling)
+        check_budget(compiled.matcher(), sampling, engine.context_size)
         job = answer.write(compiled, prompt, sampling, pieces.put)
     ticket = engine.submit(job, prefix)
     ticket.add_done_callback(lambda _: pieces.put(None))

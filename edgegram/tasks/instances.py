@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, Union
 from uuid import UUID
 
 from edgegram.errors import RecordError
-from edgegram.grammar import exact_json
+from edgegram.files import exact_json
 from edgegram.grammar.schema.python_types import is_class_of_fields
 
 _JSON_TYPES: dict[Any, Any] = {str: str, bool: bool, type(None): type(None)}

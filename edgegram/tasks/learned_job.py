@@ -26,7 +26,6 @@ from edgegram.text.source import Source
 
 if TYPE_CHECKING:
     from edgegram.runtime.engine import Engine
-    from edgegram.runtime.states import StateReader
 
 MOST_CHARACTERS = 100_000
 _CODES = re.compile("[\x1b\ud800-\udfff]")
@@ -39,28 +38,28 @@ class LearnedJob:
     ) -> None:
         self.learned, self._ask_below = learned, ask_below
         self._reader, self._calendar = reader, calendar
-        self._states: StateReader | None = None
+        self._engine: Engine | None = None
         self.tally: Counter[str] = Counter()
         self.wants_evidence = True
         """It is much of what a line of a log costs, so the command asks only if it shows it."""
 
     def __getstate__(self) -> dict[str, object]:
-        return {**vars(self), "_states": None}
+        return {**vars(self), "_engine": None}
 
     def load(self, open_engine: Callable[[], Engine]) -> None:
         """Raises ModelError if the states that were learned are another model's."""
         self._reader.check.load()
-        if (wanted := self.learned._reader) and self._states is None:
+        if (wanted := self.learned._reader) and self._engine is None:
             engine = open_engine()
             if model_digest(engine.path) != wanted.digest:
                 raise ModelError(
                     f"the job was learned on {wanted.name}, and {engine.path} has other weights",
                     "use that model in the same quantization, or run `edgegram learn` again",
                 )
-            self._states = engine.state_reader(wanted.layers)
+            self._engine = engine
 
     def close(self) -> None:
-        self._states = None
+        self._engine = None
 
     def answers(
         self, records: Sequence[str], min_confidence: float
@@ -68,8 +67,9 @@ class LearnedJob:
         """A result, or the part of one that was learned, or None where the model must answer."""
         cleaned = [without_codes(x if len(x) <= MOST_CHARACTERS else "") for x in records]
         words, states = Words([text for text, _ in cleaned]), None
-        if self._states:
-            states = np.concatenate(self._states.read([*map(words.for_model, range(len(records)))]))
+        if self._engine and self.learned._reader:
+            reader = self._engine.state_reader(self.learned._reader.layers)
+            states = np.concatenate(reader.read([*map(words.for_model, range(len(records)))]))
         texts = [Text(text, self._calendar) for text in words.texts]
         guesses = self.learned._learner.guesses(texts, words, states)
         answers: list[Result | Reading | None] = []

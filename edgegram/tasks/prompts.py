@@ -123,23 +123,31 @@ def _sort_of(values: Outline) -> str:
     return " or ".join(sorted(values.types)).replace("array", "list")
 
 
-def field_lines(outline: Outline, ancestors: tuple[int, ...] = ()) -> Iterator[str]:
+def field_lines(outline: Outline) -> Iterator[str]:
     """A line for each property: far fewer tokens than the schema, and easier for a small model."""
-    indent = "  " * len(ancestors)
+    return _lines(outline, 0, {})
+
+
+def _lines(outline: Outline, depth: int, described: dict[int, str]) -> Iterator[str]:
+    """An object that several fields refer to is described once, under the name in `described`."""
+
+    def entry(name: str, about: str, inner: Outline) -> Iterator[str]:
+        keywords = ("anyOf", "oneOf") if inner.branches else ("properties",)
+        parts = next(filter(None, map(inner.first, keywords)), None)
+        earlier = described.get(id(parts)) if parts else None
+        about = " ".join(filter(None, [about, earlier and f"(like {earlier})"]))
+        yield f"{'  ' * depth}- {name}" + (f": {about}" if about else "")
+        if depth < _DEEPEST and not earlier:
+            described[id(parts)] = name
+            yield from _lines(inner, depth + 1, described)
+
     for branch in outline.branches:
-        yield f"{indent}- either" + (f": {branch.description}" if branch.description else "")
-        if len(ancestors) < _DEEPEST:
-            yield from field_lines(branch, (*ancestors, id(branch.first("properties"))))
+        yield from entry("either", branch.description, branch)
     for key in [] if outline.branches else outline.keys:
         field = outline.child(key)
         inner = field.child(0) if field.types == {"array"} else field
         notes = [field.description or inner.description, _notes(field, inner)]
-        about = " ".join(filter(None, notes))
-        yield f"{indent}- {key}" + (f": {about}" if about else "")
-        inner = inner.other_values or inner
-        identity = id(inner.first("properties"))
-        if identity not in ancestors and len(ancestors) < _DEEPEST:
-            yield from field_lines(inner, (*ancestors, identity))
+        yield from entry(key, " ".join(filter(None, notes)), inner.other_values or inner)
 
 
 def _notes(field: Outline, inner: Outline) -> str:

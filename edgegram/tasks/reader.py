@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import copy
 import math
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from edgegram.errors import RecordError, UsageError
-from edgegram.grammar import exact_json
+from edgegram.files import exact_json
 from edgegram.grammar.grammar import Grammar
 from edgegram.grounding.fields import Fields
 from edgegram.grounding.question import Question, Refused
 from edgegram.grounding.scorer import fitted, logistic
 from edgegram.grounding.style import Style
-from edgegram.grounding.values import Path, column, leaves, name_words, pointer
+from edgegram.grounding.values import Path, column, leaves, name_words, pointer, value_at
 from edgegram.runtime.options import Sampling
 from edgegram.runtime.requests import Job
 from edgegram.tasks.checking import Check
@@ -32,6 +34,7 @@ _USUAL_SLACK, _SLACK_PER_CHARACTER = 1024, 1
 # Tokens can come out a little differently when a text is read again from its start.
 _CONTEXT_MARGIN = 4
 _SURE = 0.5
+_MOST_TRIED_ALONE = 16
 _LEFT_OUT = object()
 
 
@@ -64,6 +67,7 @@ class Reader:
         self.fields = Fields(self.schema, ground, examples, instruction, is_call)
         self._calendar, self._shortest, self._prepared_for = calendar, 0, ""
         self._compiled: CompiledGrammar | None = None
+        self.most_tokens: int | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_compiled": None}
@@ -157,22 +161,34 @@ class Reader:
         """Null or flag the doubtful fields, and raise RecordError unless the value is sound."""
         if errors := list(reading.lacking.values()):
             raise type(errors[0])("; ".join(each.message for each in errors), errors[0].hint)
-        for path, leaf in list(leaves(reading.value)):
-            evidence = reading.evidence[path]
-            if leaf is None or evidence.confidence >= min_confidence:
-                continue
-            nulled = _replaced(reading.value, path, None)
-            if self.check.mismatch(nulled) is None:
-                reading.value = nulled
-                reading.evidence[path] = Evidence(None, evidence.confidence)
-            else:
-                reading.evidence[path] = replace(evidence, doubtful=True)
+        doubtful = defaultdict(list)
+        for path, leaf in leaves(reading.value):
+            if leaf is not None and reading.evidence[path].confidence < min_confidence:
+                doubtful[column(path)].append(path)
+        for paths in doubtful.values():
+            # Each try checks the whole value, so the items of a long list are tried as one.
+            for tried in [[x] for x in paths] if len(paths) <= _MOST_TRIED_ALONE else [paths]:
+                self._null_or_flag(reading, tried)
         self.check.enforce(reading.value)
 
+    def _null_or_flag(self, reading: Reading, paths: list[Path]) -> None:
+        holder = [copy.deepcopy(reading.value)]
+        for path in paths:
+            value_at(holder, (0, *path)[:-1])[(0, *path)[-1]] = None
+        is_valid = self.check.mismatch(holder[0]) is None
+        reading.value = holder[0] if is_valid else reading.value
+        for path in paths:
+            evidence = reading.evidence[path]
+            nulled, flagged = Evidence(None, evidence.confidence), replace(evidence, doubtful=True)
+            reading.evidence[path] = nulled if is_valid else flagged
+
     def compiled_for(self, engine: Engine) -> CompiledGrammar:
+        from edgegram.runtime.writer import shortest_within
+
         if self._compiled is None or self._compiled.vocabulary is not engine.vocab:
-            self._compiled = self.grammar.compile(engine.vocab)
-            self._shortest = len(self._compiled.matcher().ending())
+            compiled = self.grammar.compile(engine.vocab)
+            most = min(self.most_tokens or engine.context_size, engine.context_size)
+            self._shortest, self._compiled = shortest_within(compiled.matcher(), most), compiled
             self.check.load()
         return self._compiled
 

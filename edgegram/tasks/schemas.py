@@ -1,4 +1,4 @@
-"""The ways in which a caller may give a schema."""
+"""The form of a schema that is generated."""
 
 import logging
 import threading
@@ -7,21 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from edgegram.errors import UsageError
-from edgegram.grammar.bundled import bundled_schema
 from edgegram.grammar.grammar import Grammar
-from edgegram.grammar.shorthand import parse_shorthand
-from edgegram.textfile import parse_json, read_data
-
-
-def read_schema(schema: Any) -> Any:
-    """A str is inline JSON, a bundled name or a shorthand, and never a file's name."""
-    if not isinstance(schema, str):
-        return schema
-    text = schema.strip()
-    if text.startswith("{") or text in ("true", "false"):
-        return parse_json(text, "the schema")
-    path = bundled_schema(text)
-    return read_data(path) if path else parse_shorthand(text)
 
 
 def generation_grammar(schema: Any, lenient: bool, path: Any = None) -> Grammar:

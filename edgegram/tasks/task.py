@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import os
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator
 from datetime import date
@@ -15,6 +14,7 @@ from edgegram.errors import RecordError, UsageError
 from edgegram.grounding.values import Path, pointer, spell
 from edgegram.runtime.options import Sampling, Settings
 from edgegram.runtime.requests import Finish, Job
+from edgegram.system.forks import ProcessLock
 from edgegram.tasks.generate import open_engine
 from edgegram.tasks.result import Result
 from edgegram.tasks.sameness import SamenessWatch
@@ -30,7 +30,7 @@ Self = TypeVar("Self", bound="Task")
 
 _MOST_NOTICES = 100
 
-_loading = threading.RLock()
+_loading = ProcessLock()
 _log = logging.getLogger("edgegram")
 
 
@@ -161,6 +161,7 @@ class Task(ABC):
             if self._loaded is None:
                 engine = self._open()
                 for reader in self._all_readers():
+                    reader.most_tokens = self._sampling.max_tokens
                     reader.prepare(engine)
                 prefix = self._prepare(engine)
                 self._loaded = engine, prefix

@@ -32,7 +32,7 @@ class ToolFinder:
         from edgegram.grounding.kept import Kept
 
         layers = engine.model.first_layers(_DEPTH)
-        self._reader, self._words = engine.state_reader(layers), words
+        self._engine, self._layers, self._words = engine, layers, words
         self._sizes = {tool.name: len(spell(tool.for_template())) for tool in tools}
         self._room = engine.context_size * _CHARACTERS_PER_TOKEN_OF_CONTEXT
         texts, rows = list(map(_summary, tools)), len(tools) + 2
@@ -80,7 +80,9 @@ class ToolFinder:
             [f" {x}".encode(errors="replace") for x in for_model(text).split() or "."]
             for text in texts
         ]
-        return self._reader.read([(b"".join(x), np.cumsum([*map(len, x)])) for x in spelt])
+        return self._engine.state_reader(self._layers).read(
+            [(b"".join(x), np.cumsum([*map(len, x)])) for x in spelt]
+        )
 
     def _unit(self, states: np.ndarray) -> np.ndarray:
         scaled = (states - self._mean) / self._spread

@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from edgegram.cli.constraints import ConstraintOptions, load_schema
+from edgegram.cli.constraints import ConstraintOptions
 from edgegram.errors import UsageError
+from edgegram.tasks.loading import load_schema
 
 SCHEMA = {"type": "object", "properties": {"a": {"type": "integer"}}}
 

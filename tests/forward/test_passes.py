@@ -8,16 +8,17 @@ import sys
 import numpy as np
 import pytest
 
-from edgegram import Grammar, generate, llama
+from edgegram import Grammar, generate
 from edgegram.errors import ModelError
 from edgegram.forward.context import Context
 from edgegram.forward.kernels import products
 from edgegram.forward.network import Network, obstacle
-from edgegram.llama import CacheFull, Entry
 from edgegram.models.header import read_header
 from edgegram.runtime.engine import Engine
+from edgegram.runtime.logits import log_softmax
 from edgegram.runtime.options import Sampling, Techniques
-from edgegram.runtime.scoring import log_softmax
+from edgegram.system import llama
+from edgegram.system.llama import CacheFull, Entry
 from tests.runtime.tiny import write_quantized, write_tiny
 
 pytestmark = pytest.mark.skipif(not products.CAN_RUN, reason="the kernels need AVX2")

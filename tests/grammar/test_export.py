@@ -12,7 +12,7 @@ from edgegram import Grammar, GrammarError
 from edgegram.grammar.bundled import bundled_grammar, grammar_names
 from edgegram.grammar.gbnf import parse_gbnf
 from edgegram.grammar.ir import ROOT, Chars, Choice, Literal, Ref, Repeat, Sequence
-from edgegram.llama import Weights
+from edgegram.system.llama import Weights
 from tests.grammar.test_bundled import EXAMPLES
 from tests.grammar.test_cases import CASES, grammar_of
 

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from edgegram import paths
+from edgegram.system import paths
 from tests.models.hub import Hub
 
 

@@ -3,9 +3,9 @@ import os
 
 import pytest
 
-from edgegram import store
 from edgegram.errors import UsageError
-from edgegram.sizes import format_size, parse_size
+from edgegram.system import store
+from edgegram.system.sizes import format_size, parse_size
 
 
 def put(key, size=1000, last_used=None):

@@ -55,7 +55,7 @@ def test_efficiency_cores_count_only_if_there_are_no_others(allowed, threads, ma
 )
 def test_the_format_suits_the_machine(name, features, memory, expected, home, machine, monkeypatch):
     machine({"proc/meminfo": f"MemTotal: {memory // 1024} kB"})
-    monkeypatch.setattr("edgegram.llama.system_info", lambda: features)
+    monkeypatch.setattr("edgegram.system.llama.system_info", lambda: features)
     assert pick(find(name)).name == expected
     assert describe_format(find(name)).startswith(f"{expected}, as ")
 
@@ -128,7 +128,7 @@ def test_gpu_layers_that_fit(free, context, layers):
 
 def test_which_models_fit_a_small_machine(home, machine, monkeypatch):
     machine({"proc/meminfo": "MemAvailable:  1000000 kB"})
-    monkeypatch.setattr("edgegram.llama.gpus", list)
+    monkeypatch.setattr("edgegram.system.llama.gpus", list)
     names = ["smollm2-360m", "smollm2-1.7b", "qwen3-0.6b"]
     assert [describe_fit(find(name))[1] for name in names] == ["yes", "no", "unknown until pulled"]
 

@@ -7,9 +7,10 @@ from contextlib import suppress
 
 import pytest
 
-from edgegram import llama, models
+from edgegram import models
 from edgegram.errors import ModelError
 from edgegram.models.header import read_header
+from edgegram.system import llama
 from tests.models.hub import COMMIT, checkpoint_files, random_weights, sha256, write_gguf
 from tests.runtime.tiny import write_tiny
 

@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import json
 import logging
@@ -9,11 +10,11 @@ import tracemalloc
 import pytest
 
 from edgegram.errors import UsageError
+from edgegram.files.textfile import plain_newlines
+from edgegram.files.textstream import TextStream
 from edgegram.records.jsontext import compact
 from edgegram.records.source import Layout, Reading, Source
 from edgegram.records.splitter import Splitter
-from edgegram.textfile import plain_newlines
-from edgegram.textstream import TextStream
 
 TEXTS = ["Zoë, 31, café “Zur Sonne”", 'Bob said "hi"; twice', "Ann"]
 CLEAN = {
@@ -97,10 +98,10 @@ def test_unknown_encoding(read, encoding):
 @pytest.mark.parametrize(
     ("data", "words"),
     [
-        (b"%PDF-1.7\n1 0 obj\n", "a PDF.*\n.*pdftotext"),
-        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "an image"),
-        (b"PK\x03\x04\x14\0", "Office document"),
-        (b"\x1f\x8b\x08\0", "zcat"),
+        (b"%PDF-1.7\n1 0 obj\n", "Portable Document Format.*\n.*pdftotext"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "Portable Network Graphics.*\n.*tesseract"),
+        (b"PK\x03\x04\x14\0", "Office"),
+        (gzip.compress(b"one line\n", mtime=0), "zcat"),
         (random.Random(1).randbytes(2000), "binary data"),
     ],
     ids=["pdf", "png", "xlsx", "gzip", "random"],
@@ -201,7 +202,11 @@ def test_a_binary_file_among_many_fails_alone(tmp_path):
     for name, data in {"a": b"one", "b": b"%PDF-1.4", "c": b""}.items():
         (tmp_path / name).write_bytes(data)
     records = Source([str(tmp_path / name) for name in "abc"], Reading())
-    assert texts(records) == ["one", "the file is a PDF, not text", ""]
+    assert texts(records) == [
+        "one",
+        "the file is binary data (Adobe Portable Document Format file), not text",
+        "",
+    ]
 
 
 @pytest.mark.parametrize(

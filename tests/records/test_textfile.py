@@ -1,8 +1,8 @@
 import pytest
 
 from edgegram.errors import UsageError
+from edgegram.files.textfile import read_data, read_text
 from edgegram.records.labelled import read_labelled
-from edgegram.textfile import read_data, read_text
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def test_yaml_merges_and_aliases(saved):
         ("a.json", "[" * 100_000, "nested too deeply"),
         ("a.json", " \n", "is empty"),
         ("a.yaml", "a:\n\tb: 1", r"a\.yaml:2:1.*\n.*not tabs"),
-        ("a.yaml", "a: 1\na: 2", "'a' appears twice"),
+        ("a.yaml", "a: 1\na: 2", '2:1: .*duplicate key "a"'),
         ("a.yaml", "a: &a [*a]", "holds itself"),
         ("a.yaml", "a: 1\n---\nb: 2", "single document"),
     ],

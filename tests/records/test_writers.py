@@ -7,7 +7,7 @@ import re
 import pytest
 
 from edgegram.errors import RecordError, UsageError
-from edgegram.grammar.exact_json import Compactor
+from edgegram.files.exact_json import Compactor
 from edgegram.records.formats import JsonLines, Separated, Table
 from edgegram.records.joining import Join
 from edgegram.records.journal import Journal, journal_path

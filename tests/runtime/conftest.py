@@ -19,7 +19,7 @@ def tiny(tiny_path):
 @pytest.fixture(autouse=True)
 def prefix_folder(tmp_path, monkeypatch):
     """Where this test's prefixes are saved. Other caches stay warm."""
-    from edgegram import store
+    from edgegram.system import store
 
     usual, folder = store.cache_path, tmp_path / "prefixes"
 

@@ -3,11 +3,11 @@ import logging
 import numpy as np
 import pytest
 
-from edgegram import llama
 from edgegram.errors import ModelError, UsageError
 from edgegram.runtime.chat import Chat
 from edgegram.runtime.stream import TextStream
 from edgegram.runtime.tokenizer import Tokenizer, common_length
+from edgegram.system import llama
 from tests.runtime.tiny import CHATML, write_tiny
 
 LLAMA_2 = "{% for m in messages %}{{ bos_token + '[INST] ' + m.content + ' [/INST]' }}{% endfor %}"

@@ -6,11 +6,12 @@ import sys
 
 import pytest
 
-from edgegram import Extractor, ToolCaller, llama
+from edgegram import Extractor, ToolCaller
 from edgegram.models.header import read_header
 from edgegram.runtime.engine import Engine
 from edgegram.runtime.options import Settings, Techniques
 from edgegram.runtime.requests import Look
+from edgegram.system import llama
 from tests.learning.jobs import ORDER_SCHEMA, order_rows
 from tests.runtime.test_loop import ask, oracle_logits, text_tokens
 from tests.runtime.tiny import FAMILIES, WIDTH, write_tiny

@@ -9,12 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from edgegram import llama
 from edgegram.errors import ModelError
 from edgegram.runtime.engine import Engine
 from edgegram.runtime.model import PROCESS_MEMORY
 from edgegram.runtime.options import Settings
-from edgegram.system import hardware
+from edgegram.system import hardware, llama
 from tests.runtime.tiny import write_tiny
 
 

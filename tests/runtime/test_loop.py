@@ -12,14 +12,16 @@ import llama_cpp
 import numpy as np
 import pytest
 
-from edgegram import Grammar, generate, llama
+from edgegram import Grammar, generate
 from edgegram.errors import ModelError, RecordError
 from edgegram.models.header import read_format
 from edgegram.runtime.engine import Engine
+from edgegram.runtime.logits import log_softmax
 from edgegram.runtime.options import Sampling, Settings, Techniques
 from edgegram.runtime.requests import Generate, Guide, Look, single
-from edgegram.runtime.scoring import log_softmax, score
+from edgegram.runtime.scoring import score
 from edgegram.runtime.thinking import think
+from edgegram.system import llama
 from tests.runtime.tiny import CHATML, write_quantized, write_tiny
 
 PERSON = {

@@ -9,6 +9,7 @@ import pytest
 
 from edgegram.errors import UsageError
 from edgegram.server.access import Access
+from edgegram.server.connections import HEADER_SECONDS
 from edgegram.server.errors import ApiError
 from edgegram.server.exchange import MOST_BODY_BYTES
 from tests.server.process import CHAT, ENDLESS, Server, receive, wait_until
@@ -49,6 +50,13 @@ def test_a_port_in_use_is_one_clear_error(tiny, tiny_path):
     result = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert result.returncode == 2
     assert result.stderr.startswith("error: cannot listen") and result.stderr.count("\n") == 1
+
+
+def test_a_connection_with_half_of_its_headers_is_closed(tiny):
+    with socket.create_connection(("127.0.0.1", tiny.port), 6 * HEADER_SECONDS) as stalled:
+        stalled.sendall(b"GET /health HTTP/1.1\r\nHost: loc")
+        assert tiny.health["status"] == "ok"
+        assert stalled.recv(1) == b""
 
 
 def test_a_large_body_is_413(tiny):

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from edgegram.runtime.scoring import log_softmax
+from edgegram.runtime.logits import log_softmax
 from tests.runtime.test_loop import oracle_logits
 from tests.runtime.tiny import CHATML, write_tiny
 from tests.server.process import HELLO, Server

@@ -4,11 +4,12 @@ import math
 
 import pytest
 
-from edgegram import Extractor, store
+from edgegram import Extractor
 from edgegram.grammar.shorthand import parse_shorthand
 from edgegram.grounding.fields import Fields
 from edgegram.grounding.scorer import fitted
 from edgegram.grounding.survey import likeness_to_comments
+from edgegram.system import store
 
 ASKED = [("resumen", ""), ("ciudad", "")]
 

@@ -6,7 +6,7 @@ empty reference and dynamic references all resolve against that resource, as the
 
 from typing import Any
 
-from edgegram.grammar import exact_json
+from edgegram.files import exact_json
 from edgegram.grammar.schema import drafts
 
 

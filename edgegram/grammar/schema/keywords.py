@@ -77,7 +77,7 @@ def _allowed_types(place: Place) -> list[Shape | None]:
     shapes: list[Shape | None] = [None] * len(UNCONSTRAINED)
     for name in names:
         if not isinstance(name, str) or name not in _KINDS:
-            from edgegram.suggest import did_you_mean
+            from edgegram.system.suggest import did_you_mean
 
             hint = did_you_mean("null" if name is None else str(name), _KINDS)
             raise GrammarError(

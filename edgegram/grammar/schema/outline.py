@@ -12,7 +12,7 @@ from functools import cached_property, reduce
 from typing import Any
 
 from edgegram.errors import GrammarError
-from edgegram.grammar import exact_json
+from edgegram.files import exact_json
 from edgegram.grammar.schema.drafts import REFERENCES
 from edgegram.grammar.schema.references import Place, Resolver, is_dynamic
 

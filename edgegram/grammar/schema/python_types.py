@@ -15,7 +15,7 @@ from typing import Annotated, Any, Literal, Union
 from uuid import UUID
 
 from edgegram.errors import UsageError
-from edgegram.grammar import exact_json
+from edgegram.files import exact_json
 from edgegram.grammar.schema.compose import embedded
 
 Schema = dict[str, Any]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote, urljoin
 
 from edgegram.errors import EdgegramError, GrammarError
-from edgegram.grammar import exact_json
+from edgegram.files import exact_json
 from edgegram.grammar.schema.drafts import (
     DRAFT_4,
     DRAFT_7,
@@ -143,7 +143,7 @@ class Resolver:
                 "copy it under $defs. No URL is fetched, and only a schema file may refer to "
                 "files, in its own folder or below",
             )
-        from edgegram.textfile import read_data
+        from edgegram.files.textfile import read_data
 
         try:
             folder = self._path.parent.resolve()

@@ -11,7 +11,6 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from edgegram.errors import UsageError
 from edgegram.grammar.formats import format_text
 from edgegram.grammar.lengths import text_accepts
 from edgegram.grammar.schema import drafts
@@ -29,11 +28,9 @@ def validate(schema: Any, value: Any) -> str | None:
 
 def checker(schema: Any) -> Callable[[Any], str | None]:
     """`validate` for one schema and many values."""
-    try:
-        import jsonschema
-        import referencing.exceptions
-    except ImportError:
-        raise UsageError("checking results needs jsonschema", "pip install jsonschema") from None
+    import jsonschema
+    import referencing.exceptions
+
     declared = schema.get("$schema") if isinstance(schema, dict) else None
     draft = drafts.draft_named(declared, "#", drafts.UNDECLARED)
     # An empty registry fetches nothing.

@@ -22,7 +22,7 @@ def config_folder() -> Path:
 
 def bundled(name: str) -> Path:
     """A top-level file or folder of the project: inside the package once installed."""
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     return package / name if (package / name).exists() else package.parent / name
 
 

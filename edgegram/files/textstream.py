@@ -11,12 +11,12 @@ import os
 import re
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import RawIOBase
 from pathlib import Path
 
 from edgegram.errors import RecordError, UsageError
-from edgegram.suggest import did_you_mean
+from edgegram.system.suggest import did_you_mean
 
 log = logging.getLogger("edgegram")
 
@@ -33,20 +33,15 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8",
 }
 
-# (what the first bytes match, what that is, a command that gets at its text)
-_BINARY_KINDS = [
-    (rb"%PDF-\d", "a PDF", "pdftotext {} -"),
-    (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*", "an image", "tesseract {} -"),
-    (rb"RIFF....WEBP|BM....\0\0\0\0|....ftyp(hei|avif)", "an image", "tesseract {} -"),
-    (rb"PK\x03\x04|\xd0\xcf\x11\xe0", "an Office document or a zip archive", None),
-    (rb"\x1f\x8b", "compressed with gzip", "zcat {}"),
-    (rb"BZh\d1AY", "compressed with bzip2", "bzcat {}"),
-    (rb"\xfd7zXZ", "compressed with xz", "xzcat {}"),
-    (rb"\x28\xb5\x2f\xfd", "compressed with zstd", "zstdcat {}"),
-    (rb"SQLite format 3\0", "an SQLite database", "sqlite3 -csv -header {} QUERY"),
-    (rb"GGUF[\x01-\x09]\0", "a GGUF model", None),
-    (rb"\x7fELF", "a program", None),
-]
+# By the start of a media type: a command that gets at such a file's text.
+_CONVERTERS = {
+    "application/pdf": "pdftotext FILE -",
+    "image/": "tesseract FILE -",
+    "application/x-gzip": "zcat FILE",
+    "application/x-bzip2": "bzcat FILE",
+    "application/x-xz": "xzcat FILE",
+    "application/zstd": "zstdcat FILE",
+}
 _CONVERT_HINT = "convert it to text or CSV first, with a tool such as pdftotext or pandoc"
 _ENCODING_HINT = "save the file as UTF-8, or name an input's encoding with --encoding"
 
@@ -162,24 +157,33 @@ class TextStream:
 
     def _choose_encoding(self, head: bytes) -> str:
         marked = next((e for mark, e in _BYTE_ORDER_MARKS.items() if head.startswith(mark)), None)
-        if not marked:
-            self._refuse_known_binary(head)
         encoding = codecs.lookup(self._encoding).name if self._encoding else None
         if encoding in ("utf-16", "utf-32"):
             encoding += "-be" if head.startswith(b"\0") else "-le"
         encoding = marked or encoding or (None if self._nul_separated else _unmarked_utf16(head))
-        if encoding:
-            self._may_be_western = False
-            return encoding
-        if _looks_binary(head.replace(b"\0", b"\n") if self._nul_separated else head):
-            raise UsageError(f"{self.name} is binary data, not text", _CONVERT_HINT)
-        return "utf-8"
+        self._may_be_western = not encoding
+        if not (marked or (encoding or "").startswith(("utf-16", "utf-32"))):
+            self._refuse_binary(head, is_named=bool(encoding))
+        return encoding or "utf-8"
 
-    def _refuse_known_binary(self, head: bytes) -> None:
-        for magic, kind, converter in _BINARY_KINDS:
-            if re.match(magic, head, re.DOTALL):
-                hint = f"pipe its text in: {converter.format('FILE')}" if converter else None
-                raise UsageError(f"{self.name} is {kind}, not text", hint or _CONVERT_HINT)
+    def _refuse_binary(self, head: bytes, is_named: bool) -> None:
+        """Signatures only name what looks binary: a text may well start with `BM` or `ID3`."""
+        if not (
+            _looks_binary(head.replace(b"\0", b"\n") if self._nul_separated else head)
+            or re.match(rb"%PDF-\d", head)
+        ):
+            return
+        import puremagic
+
+        known = None
+        with suppress(puremagic.PureError, ValueError):
+            known = next(iter(puremagic.magic_string(head)), None)
+        if known:
+            command = next((y for x, y in _CONVERTERS.items() if known.mime_type.startswith(x)), "")
+            hint = f"pipe its text in: {command}" if command else _CONVERT_HINT
+            raise UsageError(f"{self.name} is binary data ({known.name}), not text", hint)
+        if not is_named:
+            raise UsageError(f"{self.name} is binary data, not text", _CONVERT_HINT)
 
 
 def _wait_for_input(source: RawIOBase) -> None:

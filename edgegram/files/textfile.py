@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from edgegram.errors import RecordError, UsageError
-from edgegram.grammar import exact_json
-from edgegram.textstream import open_text
+from edgegram.files import exact_json
+from edgegram.files.textstream import open_text
 
 MAX_FILE_CHARACTERS = 64_000_000
 
@@ -51,7 +51,7 @@ def read_data(path: str | Path) -> Any:
         raise UsageError(f"{path} is empty")
     suffix = Path(path).suffix.lower()
     if suffix in (".yaml", ".yml") or (suffix != ".json" and text.lstrip()[0] not in "{["):
-        from edgegram.yamlfile import parse_yaml
+        from edgegram.files.yamlfile import parse_yaml
 
         return parse_yaml(text, str(path))
     return parse_json(text, str(path))

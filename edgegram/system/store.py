@@ -16,9 +16,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from edgegram import paths
 from edgegram.errors import UsageError
-from edgegram.sizes import parse_size
+from edgegram.system import paths
+from edgegram.system.sizes import parse_size
 
 log = logging.getLogger("edgegram")
 
