@@ -37,6 +37,10 @@ test: dev ## Run the tests; ARGS goes to pytest
 	@echo "Running the tests: about 10 minutes on two cores." >&2
 	$(BIN)/pytest $(ARGS)
 
+test-quick: ## Run the fast tests that need no model
+	@$(SET_UP) dev
+	$(BIN)/pytest -q -m "not model and not slow" $(ARGS)
+
 lint: ## Check style and types
 	@$(SET_UP) dev
 	$(BIN)/ruff check

@@ -4,6 +4,13 @@ from edgegram import models
 from edgegram.runtime.engine import Engine
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"model_path", "default_engine", "tuned_engine"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.model)
+
+
 @pytest.fixture(scope="session")
 def model_path():
     """The GGUF of the test model, pulled on first use."""

@@ -3,6 +3,9 @@
 A stream is decoded in two steps. `TextStream.chunks` decodes it as UTF-8 (or what its first bytes
 or the user say) and keeps undecodable bytes as lone surrogates. Once the text is cut into records,
 `TextStream.repair` settles those bytes, so damage costs one record and never the whole stream.
+
+No detector replaces these rules: one needs the whole input, and on a short line it guesses wrong.
+charset-normalizer reads "São Paulo" in Windows-1252 as "Săo Paulo".
 """
 
 import codecs

@@ -117,7 +117,8 @@ class NumberSet:
         return _common_step(self.step, Fraction(1)) if self.bare else self.step
 
     def is_empty(self) -> bool:
-        return self.example() is None
+        is_wide_open = None in (self.low, self.high) and not self.excluded_steps
+        return not is_wide_open and self.example() is None
 
     def example(self) -> Fraction | None:
         """A member with few digits."""

@@ -19,17 +19,6 @@ from edgegram.mask.vocabulary import Vocabulary
 
 Run = Callable[[int, int, int, int, int], int]
 
-# Which fields of each kind of record refer to other records.
-_REFERENCES = {
-    at.STATE: slice(at.STATE_ITEMS, None),
-    at.ITEM: slice(at.ITEM_DATA, None, at.ITEM_CONTEXT - at.ITEM_DATA),
-    at.CONTEXT: slice(None),
-    at.FRAME: slice(at.OTHERS_SEEN, at.OTHERS_SEEN + 1),
-    at.CURSOR: slice(at.SEEN_SUFFIXES, at.CURSOR_FRAME + 1),
-    at.TEXT: slice(at.TEXT_BEFORE, None),
-    at.SEEN: slice(at.SEEN_CHILD, None),
-}
-
 
 @cache
 def load_kernels() -> Run:
@@ -43,7 +32,7 @@ def _scratch_sizes(vocabulary: Vocabulary, heap_words: int) -> dict[int, int]:
     return {
         at.PENDING: list_room,
         at.KEPT: list_room,
-        at.SPARE: list_room,
+        at.SPARE: at.SPARE_LISTS * list_room,
         at.PATH: 3 * vocabulary._words[at.LONGEST],
         at.FOUND: vocabulary.mask_words + 1,
         at.FOUND_BITS: vocabulary.mask_words,
@@ -141,20 +130,13 @@ class Arena:
 
     def adopt(self, other: "Arena", states: Iterable[int]) -> dict[int, int]:
         """Copy states of `other` and all that they refer to, and map old references to new."""
-        records: dict[int, tuple[int, list[int]]] = {}
-        pending = list(states)
-        while pending:
-            record = pending.pop()
-            if record > 0 and record not in records:
-                kind, fields = other.kind(record), other.fields(record)
-                records[record] = kind, fields
-                pending += fields[_REFERENCES[kind]]
-
-        moved: dict[int, int] = {}
-        for record in sorted(records):
-            kind, fields = records[record]
-            references = [moved.get(field, field) for field in fields[_REFERENCES[kind]]]
-            is_set = kind in (at.STATE, at.CONTEXT)
-            fields[_REFERENCES[kind]] = sorted(references) if is_set else references
-            moved[record] = self.call(at.INTERN, kind, np.array(fields, np.int32))
-        return moved
+        roots, top = sorted(set(states)), other.words[at.TOP]
+        # Only the pages that it touches take memory. No record has fewer than two words.
+        work = np.zeros(at.COPY_TABLE + top + top // 2, np.int32)
+        table, listed = work[at.COPY_TABLE :][:top], work[at.COPY_TABLE + top :]
+        work[: at.COPY_TABLE] = *divmod(other.address, 1 << 31), top, len(roots)
+        listed[: len(roots)] = roots
+        work[at.COPY_COUNT] = count = other.call(at.LIST_REACHABLE, 0, work)
+        listed[:count].sort()
+        self.call(at.COPY_LISTED, 0, work)
+        return dict(zip(roots, table[roots].tolist(), strict=True))

@@ -166,6 +166,7 @@ STILL_TO_COME = 7
 
 # A key's text, as a list from its last character back.
 TEXT_CHAR, TEXT_BEFORE, TEXT_SIZE = range(3)
+SPARE_LISTS = 32  # SPARE has the room of so many lists, as it must hold a whole key.
 
 # A set of texts, as a trie whose siblings form a sorted list.
 SEEN_CHAR, SEEN_CHILD, SEEN_SIBLING, SEEN_SIZE = range(4)
@@ -213,7 +214,10 @@ NO_TOKEN = -1
 CLASS_COUNT, CLASS_BITS, LOWER_CASE, LONGEST_NOTED = 21, 22, 1, 255
 
 # What `kernels.entry.run` can do.
-FILL_MASK, ACCEPT_TOKEN, FEED_BYTES, FORCED_BYTES, SUCCESSORS, INTERN, PREPARE = range(7)
+FILL_MASK, ACCEPT_TOKEN, FEED_BYTES, FORCED_BYTES, SUCCESSORS, PREPARE = range(6)
+LIST_REACHABLE, COPY_LISTED = range(6, 8)
+# The start of the buffer of those two.
+COPY_OLD_HIGH, COPY_OLD_LOW, COPY_OLD_TOP, COPY_COUNT, COPY_TABLE = range(5)
 # A row that SUCCESSORS writes. For a token edge, LOW is NO_TOKEN and HIGH is a token.
 MOVE_LOW, MOVE_HIGH, MOVE_STATE, MOVE_SIZE = range(4)
 FORCED_START = 2 * MOVE_SIZE  # FORCED_BYTES needs room for two moves before its answer.

@@ -2,6 +2,8 @@
 
 The header is the first line that holds the wanted column, and that line also settles the
 separator. A malformed row fails alone: reading goes on at the line after its first.
+`csv.Sniffer` cannot take its place: it gives up on a title and on a single column, and its sample
+would hold up a pipe.
 """
 
 import csv

@@ -1,7 +1,8 @@
 """The docs are true.
 
 `sh` blocks run, in order, in one empty folder for each page; so do `python` blocks that follow
-`<!-- run -->`. In `bash` blocks, which must not run, every `edgegram` command is at least parsed.
+`<!-- run -->`. A `json` or `text` block right after one is its output, with the default model.
+In `bash` blocks, which must not run, every `edgegram` command is at least parsed.
 """
 
 import re
@@ -20,6 +21,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 REFERENCE = runpy.run_path(str(ROOT / "scripts" / "write_reference.py"))
 BLOCK = re.compile(r"^(<!-- run -->\n)? *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 NEEDS = re.compile(r"<!-- needs (\w+) -->\n```sh\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+CONFIDENCE = re.compile(r'(?<="confidence":)[\d.]+')
 
 
 def name(page):
@@ -27,23 +29,40 @@ def name(page):
 
 
 def scripts(page):
-    for marked, language, code in BLOCK.findall(page.read_text("utf-8")):
+    """Each with the output that the page shows for it, if any."""
+    text = page.read_text("utf-8")
+    for block in BLOCK.finditer(text):
+        marked, language, code = block.groups()
+        after = BLOCK.match(text, block.end() + 2)
+        shown = after[3] if after and after[2] in ("json", "text") else None
         if language == "sh":
-            yield code
+            yield code, shown
         elif marked and language == "python":
-            yield f"{shlex.quote(sys.executable)} -c {shlex.quote(code)}"
+            yield f"{shlex.quote(sys.executable)} -c {shlex.quote(code)}", shown
+
+
+def assert_shows(shown, printed):
+    """Confidences differ a little between CPUs, and a page rounds them."""
+    (text, numbers), (expected_text, expected) = (
+        (CONFIDENCE.sub("", each), [float(x) for x in CONFIDENCE.findall(each)])
+        for each in (printed, shown)
+    )
+    assert text == expected_text
+    assert numbers == pytest.approx(expected, abs=0.05)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if any(scripts(page))], ids=name)
-def test_the_commands_run(shell, page):
+def test_the_commands_run_and_print_what_is_shown(shell, page, tuned_engine):
     optional = {code: tool for tool, code in NEEDS.findall(page.read_text("utf-8"))}
     missing = []
-    for script in scripts(page):
+    for script, shown in scripts(page):
         if script in optional and shell.run(f"command -v {optional[script]}").status:
             missing.append(optional[script])
             continue
-        outcome = shell.run(script)
+        outcome = shell.run(f"unset EDGEGRAM_MODEL\n{script}" if shown else script)
         assert outcome.status == 0, f"{script}\n{outcome.err}"
+        if shown:
+            assert_shows(shown, outcome.out)
     if missing:
         pytest.skip(f"ran all but the blocks that need {', '.join(missing)}")
 

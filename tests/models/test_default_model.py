@@ -54,7 +54,7 @@ def test_a_job_resumes_with_the_model_that_began_it(home, run, tmp_path):
 
 
 def test_a_journal_of_the_release_is_resumed(home, run, tmp_path, monkeypatch):
-    for file in Path(__file__).with_name("released_job").iterdir():
+    for file in (Path(__file__).parents[1] / "release" / "job").iterdir():
         shutil.copy(file, tmp_path)
     monkeypatch.chdir(tmp_path)
     install(models.FORMER_DEFAULT)

@@ -8,7 +8,8 @@ from edgegram.mask import layout as at
 from edgegram.mask.jit import device, kernel
 from edgegram.mask.kernels.items import add, begin_set, expand, finish_set
 from edgegram.mask.kernels.masks import fill_mask
-from edgegram.mask.kernels.memory import Words, draft, intern, words_at
+from edgegram.mask.kernels.memory import Words, spread_buckets, words_at
+from edgegram.mask.kernels.moving import copy_listed, list_reachable
 from edgegram.mask.kernels.prepare import prepare
 from edgegram.mask.kernels.transitions import accept_token, move
 
@@ -16,6 +17,7 @@ from edgegram.mask.kernels.transitions import accept_token, move
 @device
 def _feed(arena: Words, state: int, data: Words, length: int) -> int:
     """How many of the packed bytes are allowed, shifted left 32 bits, and the state after them."""
+    spread_buckets(arena)
     for index in range(length):
         following = move(arena, state, data[index >> 2] >> 8 * (index & 3) & 0xFF)
         if following == at.DEAD:
@@ -89,11 +91,11 @@ def run(address: int, action: int, state: int, argument: int, buffer: int) -> in
         return _forced(arena, state, words, argument)
     if action == at.SUCCESSORS:
         return _successors(arena, state, words, argument)
-    if action == at.INTERN:
-        record = draft(arena, state, argument)  # Here `state` is the record's kind.
-        for field in range(argument):
-            arena[record + field] = words[field]
-        return intern(arena, record)
+    if action == at.LIST_REACHABLE:
+        return list_reachable(arena, words)
+    if action == at.COPY_LISTED:
+        copy_listed(arena, words)
+        return 0
     prepare(arena)
     begin_set(arena, 0)
     add(arena, arena[at.ROOT_NODE], 0, 0, 0, at.OUTERMOST)

@@ -16,6 +16,7 @@ Words: TypeAlias = Any
 """int32 words in memory. A bare pointer, as passing arrays costs more than most steps do."""
 
 _LARGEST_PREFIX = -at.SOLE_NEXT
+_WORDS_PER_BUCKET = 32  # About three records.
 
 
 class ArenaFull(Exception):
@@ -83,6 +84,11 @@ def length_of(arena: Words, record: int) -> int:
 
 
 @device
+def kind_of(arena: Words, record: int) -> int:
+    return arena[record + at.SHAPE] & ((1 << at.KIND_BITS) - 1)
+
+
+@device
 def draft_copy(arena: Words, kind: int, original: int) -> int:
     length = length_of(arena, original)
     record = draft(arena, kind, length)
@@ -92,15 +98,38 @@ def draft_copy(arena: Words, kind: int, original: int) -> int:
 
 
 @device
+def _bucket(arena: Words, record: int) -> int:
+    digest = arena[record + at.SHAPE]
+    for field in range(length_of(arena, record)):
+        digest = ((digest + arena[record + field]) * 0x2F0B4C47) & 0xFFFFFFFF
+    return arena[at.BUCKETS] + ((digest ^ digest >> 15) & arena[at.BUCKET_MASK])
+
+
+@device
+def spread_buckets(arena: Words) -> None:
+    """Enlarge a crowded hash table. It starts small, since every compile must clear it."""
+    old, count = arena[at.BUCKETS], arena[at.BUCKET_MASK] + 1
+    is_crowded = arena[at.TOP] - arena[at.BLANK_ROW] > _WORDS_PER_BUCKET * count
+    if not is_crowded or arena[at.TOP] + 4 * count > arena[at.LIMIT]:
+        return
+    arena[at.BUCKETS], arena[at.BUCKET_MASK] = allocate(arena, 4 * count), 4 * count - 1
+    for bucket in range(arena[at.BUCKETS], arena[at.TOP]):
+        arena[bucket] = 0
+    for chain in range(old, old + count):
+        record = arena[chain]
+        while record:
+            following, bucket = arena[record + at.CHAIN], _bucket(arena, record)
+            arena[record + at.CHAIN] = arena[bucket]
+            arena[bucket] = record
+            record = following
+
+
+@device
 def intern(arena: Words, record: int) -> int:
     """The one record equal to this draft."""
     shape = arena[record + at.SHAPE]
     length = shape >> at.KIND_BITS
-    digest = shape
-    for field in range(length):
-        digest = ((digest + arena[record + field]) * 0x2F0B4C47) & 0xFFFFFFFF
-    bucket = arena[at.BUCKETS] + ((digest ^ digest >> 15) & arena[at.BUCKET_MASK])
-
+    bucket = _bucket(arena, record)
     known = arena[bucket]
     while known:
         if arena[known + at.SHAPE] == shape:
@@ -113,7 +142,7 @@ def intern(arena: Words, record: int) -> int:
 
     arena[record + at.CHAIN] = arena[bucket]
     arena[bucket] = record
-    kind = shape & ((1 << at.KIND_BITS) - 1)
+    kind = kind_of(arena, record)
     if kind == at.ITEM:
         arena[record + at.ITEM_STAMP] = arena[record + at.ITEM_MEMO] = 0
     elif kind == at.STATE:

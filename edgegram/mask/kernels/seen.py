@@ -25,7 +25,7 @@ def holds_empty_text(arena: Words, seen: int) -> bool:
 def with_text(arena: Words, seen: int, text: int) -> int:
     """The set `seen` plus `text`."""
     chars = arena[at.SPARE]
-    room_end = chars + arena[at.LIST_ROOM]
+    room_end = chars + at.SPARE_LISTS * arena[at.LIST_ROOM]
     arena[chars] = at.END_OF_TEXT
     chars_end = chars + 1
     while text:
