@@ -96,7 +96,17 @@ def ours(model: Path) -> tuple[object, ...]:
     return sys.executable, "-m", "edgegram", "serve", "-m", model
 
 
-def measure_speed(model: Path, options: argparse.Namespace) -> tuple[str, int]:
+def measure_speed(options: argparse.Namespace) -> tuple[str, int]:
+    races = [race(name, options) for name in options.model]
+    header = ["model", "server", "replies a second", "edgegram's lead", "invalid", "crossed"]
+    header += ["miscopied", "bad schemas accepted", "memory, MB"]
+    about = f"{options.requests} requests after {options.warm_up} to warm up, on {machine()}."
+    rows = [row for each, _ in races for row in each]
+    return f"{about}\n\n{table(header, rows)}", sum(faults for _, faults in races)
+
+
+def race(label: str, options: argparse.Namespace) -> tuple[list[list[object]], int]:
+    model = models.resolve(label)
     commands = {"edgegram": ours(model)}
     if peer := os.environ.get("LLAMA_SERVER") or shutil.which("llama-server"):
         for slots in options.slots:
@@ -115,14 +125,13 @@ def measure_speed(model: Path, options: argparse.Namespace) -> tuple[str, int]:
             memory = f"{megabytes(server.pid):.0f}"
         notice(f"{name}: {run.seconds:.1f} s, {dict(run.verdicts)}")
         counts = [run.verdicts[kind] for kind in ("invalid", "crossed", "miscopied", "not refused")]
-        rows.append([name, f"{run.rate:.2f}", f"{runs[0].rate / run.rate:.2f} ×", *counts, memory])
-    header = ["server", "replies a second", "edgegram's lead", "invalid", "crossed", "miscopied"]
-    header += ["bad schemas accepted", "memory, MB"]
-    about = f"`{options.model}`, {options.requests} requests after {options.warm_up} to warm up"
-    return f"{about}, on {machine()}.\n\n{table(header, rows)}", runs[0].faults
+        lead = f"{runs[0].rate / run.rate:.2f} ×"
+        rows.append([label, name, f"{run.rate:.2f}", lead, *counts, memory])
+    return rows, runs[0].faults
 
 
-def measure_memory(model: Path, options: argparse.Namespace) -> tuple[str, int]:
+def measure_memory(options: argparse.Namespace) -> tuple[str, int]:
+    model = models.resolve(options.model[0])
     traffic, step = Traffic(), options.soak // _MEMORY_SAMPLES
     rows, faults = [], 0
     with running(*ours(model)) as server:
@@ -131,14 +140,14 @@ def measure_memory(model: Path, options: argparse.Namespace) -> tuple[str, int]:
             rows.append([sample * step, f"{megabytes(server.pid):.0f}", faults])
             notice(f"after {rows[-1][0]} requests: {rows[-1][1]} MB")
     header = ["requests so far", "memory, MB", "invalid, crossed or wrongly accepted"]
-    return f"`{options.model}`, edgegram alone.\n\n{table(header, rows)}", faults
+    return f"`{options.model[0]}`, edgegram alone.\n\n{table(header, rows)}", faults
 
 
 def main() -> None:
     parts = {"speed": measure_speed, "memory": measure_memory}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
-    parser.add_argument("--model", default="smollm2-135m")
+    parser.add_argument("--model", nargs="+", default=[models.DEFAULT_MODEL, "smollm2-360m"])
     parser.add_argument("--requests", type=int, default=60)
     parser.add_argument("--warm-up", type=int, default=20)
     parser.add_argument("--soak", type=int, default=300, help="requests in the memory part")
@@ -147,9 +156,9 @@ def main() -> None:
     options = parser.parse_args()
 
     Traffic()  # Without the data, this ends the run before any download.
-    model, faults = models.resolve(options.model), 0
+    faults = 0
     for name in [options.only] if options.only else parts:
-        text, found = parts[name](model, options)
+        text, found = parts[name](options)
         faults += found
         print(text, flush=True)
         if options.write:

@@ -37,6 +37,8 @@ def test_a_damaged_kernel_is_compiled_again(tmp_path, suffix):
 
 FORKING = """
 import multiprocessing, sys, edgegram
+
+pytestmark = pytest.mark.slow
 extractor = edgegram.Extractor("name!", model=sys.argv[1], ground=True)
 results = extractor.map(["Ada " * 200] * 400)
 next(results)

@@ -11,6 +11,7 @@ from bench.speed import parts
 PARTS: dict[str, Callable[[parts.Plan], str]] = {
     "peers": parts.against_peers,
     "receipts": parts.on_long_records,
+    "smollm2": parts.with_the_former_model,
     "large": parts.with_the_large_model,
     "formats": parts.formats,
     "kernels": parts.kernels,

@@ -61,6 +61,11 @@ def with_the_large_model(plan: Plan) -> str:
     return _race(large, plan.short_tasks(_RECORDS), None)
 
 
+def with_the_former_model(plan: Plan) -> str:
+    former = replace(plan, model=plan.model or "smollm2-360m")
+    return _race(former, [plan.task(name, _RECORDS) for name in ("weather", "receipts")], None)
+
+
 def formats(plan: Plan) -> str:
     tasks, rows = plan.short_tasks(_RECORDS), []
     for name in _FORMATS:

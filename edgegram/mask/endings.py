@@ -62,15 +62,14 @@ class Endings:
         total = 0 if state in self._steps else self._distances.of_state(state)
         if not _LONG_ENDING <= total < inf:
             return 0
-        vocabulary, left, tokens, node = self._arena.vocabulary, total, 0, 0
+        vocabulary, tokens, node = self._arena.vocabulary, 0, 0
         for _ in range(_SAMPLED_BYTES):
-            ways = ((x, z, self._distances.of_state(z)) for x, _, z in reversed(self._moves(state)))
-            if not (way := next((each for each in ways if each[2] < left), None)):
+            if not (moves := self._moves(state)):
                 return 0
-            byte, state, left = way
+            byte, _, state = min(reversed(moves), key=lambda x: self._distances.of_state(x[2]))
             if not (node := vocabulary._child(node, byte) if node and byte != _NO_BYTE else 0):
                 tokens, node = tokens + 1, vocabulary._child(vocabulary._trie_root, max(byte, 0))
-        return int(total * tokens / (total - left))
+        return int(total * tokens / _SAMPLED_BYTES)
 
     def tokens(self, state: int) -> list[int]:
         tokens = []

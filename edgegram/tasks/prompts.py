@@ -153,8 +153,12 @@ def _lines(outline: Outline, depth: int, described: dict[int, str]) -> Iterator[
 def _notes(field: Outline, inner: Outline) -> str:
     notes = ["list"] if inner is not field else []
     if options := inner.options:
-        for option in sorted(options, key=_option_order)[:_MOST_OPTIONS]:
-            notes.append(" for ".join(filter(None, [spell(option), inner.meaning(option)])))
+        shown = sorted(options, key=_option_order)
+        # A long list that is cut short passes for the whole, and the model keeps to it.
+        if is_sample := len(shown) > _MOST_OPTIONS:
+            shown = shown[:: len(shown) // _MOST_OPTIONS + 1]
+        spelt = [" for ".join(filter(None, [spell(x), inner.meaning(x)])) for x in shown]
+        notes += [f"such as {', '.join(spelt)}"] if is_sample else spelt
     elif inner.types == {"number"}:
         notes.append("number")
     elif (values := inner.other_values) is not None:

@@ -41,7 +41,7 @@ def test_version_and_completion(no_model):
         (f"extract {PERSON} --csv --field bio a.csv b.csv", "b.csv has no column 'bio'"),
         (f"extract {PERSON} --csv --field bio --keep a.csv", "both have 'name'"),
         (f"extract {PERSON} --jsonl --field bio --keep a.jsonl", r"a.jsonl:2: .*both have 'age'"),
-        (f"extract {PERSON} a.pdf", "is a PDF.*\n.*pdftotext"),
+        (f"extract {PERSON} a.pdf", "is binary data.*\n.*pdftotext"),
         (f"extract {PERSON} --lines a.csv -o ./a.csv", "also an input"),
         (f"extract {PERSON} --lines -o link < a.csv", "also an input"),
         (f"extract {PERSON} --lines a.csv >> a.csv", "also an input"),

@@ -169,6 +169,7 @@ def test_a_mask_spares_rows_of_the_output_layer_and_changes_no_token(path, monke
     assert sizes[-39:] == [20] * 39  # Each digit is a token, and a byte too.
 
 
+@pytest.mark.slow
 def test_a_cpu_with_only_avx2():
     if not products.MULTIPLIES_BYTES:
         pytest.skip("the other tests have run on AVX2")

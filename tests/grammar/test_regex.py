@@ -198,6 +198,7 @@ def near_misses(rng, text):
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs node as the ECMA-262 oracle")
+@pytest.mark.slow
 def test_real_patterns_agree_with_node(data):
     with lzma.open(data / "schemas/maskbench.jsonl.xz", "rt", encoding="utf-8") as lines:
         schemas = (json.loads(line)["schema"] for line in lines if '"pattern' in line)

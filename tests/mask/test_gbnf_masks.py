@@ -109,6 +109,7 @@ def test_random_grammars_with_a_cache_that_evicts(small):
 
 
 @pytest.mark.parametrize("name", REAL_VOCABULARIES)
+@pytest.mark.slow
 def test_real_vocabularies(data, name):
     vocabulary, rng = Vocabulary.from_gguf(data / f"vocab/{name}.gguf"), random.Random(name)
     for _ in range(2):

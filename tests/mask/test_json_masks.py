@@ -97,6 +97,7 @@ def check_ending(matcher, vocabulary, schema, text):
 
 @pytest.mark.parametrize("narrow", [False, True])
 @pytest.mark.parametrize("number", range(len(SCHEMAS)))
+@pytest.mark.slow
 def test_random_walks(awkward, number, narrow):
     schema, rng = SCHEMAS[number], random.Random(number)
     grammar = Grammar.from_schema(schema, narrow=narrow)
@@ -114,6 +115,7 @@ def test_random_walks(awkward, number, narrow):
 
 
 @pytest.mark.parametrize("name", REAL_VOCABULARIES)
+@pytest.mark.slow
 def test_real_vocabularies(data, name):
     vocabulary = Vocabulary.from_gguf(data / f"vocab/{name}.gguf")
     for number, text in [(3, '{"x":"","'), (13, '["' + "a" * 37), (16, '["' + "a" * 5), (1, '{"')]:
@@ -182,6 +184,7 @@ def test_an_ending_is_found_when_the_cheapest_key_is_far(awkward, keys, narrow):
 
 
 @pytest.mark.parametrize("key", ["😀🌍 key", "\x01\x02\x03 key", '\n\t\\"', "é中🙂" * 5])
+@pytest.mark.slow
 def test_the_ending_spells_a_required_key_at_once(awkward, key):
     schema = {"type": "object", "required": [key]}
     text = json.dumps({key: 0})

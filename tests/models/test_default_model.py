@@ -11,6 +11,8 @@ from edgegram.runtime.requests import Look
 from tests.runtime.tiny import write_tiny
 from tests.server.process import Server
 
+pytestmark = pytest.mark.slow
+
 # The five highest logits of the pinned checkpoint, from transformers in 32-bit floats.
 REFERENCE = json.loads(Path(__file__).with_name("granite_logits.json").read_text())
 

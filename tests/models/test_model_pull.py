@@ -14,6 +14,8 @@ from edgegram.system import llama
 from tests.models.hub import COMMIT, checkpoint_files, random_weights, sha256, write_gguf
 from tests.runtime.tiny import write_tiny
 
+pytestmark = pytest.mark.slow
+
 HUB_NAME = "hf:acme/toy/toy.gguf"
 
 

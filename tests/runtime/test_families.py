@@ -116,6 +116,8 @@ def count(name):
 for name in "llama_model_load_from_file llama_model_free llama_init_from_model llama_free".split():
     count(name)
 import edgegram
+
+pytestmark = pytest.mark.slow
 extractor = edgegram.Extractor("name", model=sys.argv[1])
 extractor.extract("Ada")
 edgegram.generate("Hi", edgegram.Grammar.from_choices("ab".split()), model=sys.argv[1])

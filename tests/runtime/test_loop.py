@@ -77,6 +77,7 @@ def endless(engine, **options):
     [Settings(), Settings(batch=1), Settings(batch=3), Settings(ctx=512), Settings(batch=100)],
     ids=["grows", "alone", "three", "crowded", "wide"],
 )
+@pytest.mark.slow
 def test_every_token_is_the_best_by_the_oracle(tiny_path, settings):
     """Jobs share and lose cells, the cache grows and drafts fail, yet no logit is misplaced."""
     engine = Engine(tiny_path, settings)
@@ -138,6 +139,7 @@ def test_a_margin_skips_hopeless_options(tiny):
 
 
 @pytest.mark.parametrize("temperature", [0, 2])
+@pytest.mark.slow
 def test_every_budget_ends_in_valid_output_or_is_refused_at_once(tiny, temperature):
     grammar, finishes = Grammar.from_schema(PERSON, narrow=True), set()
     shortest = len(matcher(tiny, grammar).ending())
@@ -250,7 +252,7 @@ def test_a_thought_is_bounded_and_closed(tmp_path):
         write_tiny(tmp_path / "thinker.gguf", template=CHATML + "{# </think> #}<think>")
     )
     prompt = engine.chat.render([{"role": "user", "content": "Why?"}], thinking=True)
-    tokens = engine.submit(think(engine, prompt, 10, Sampling())).result()
+    tokens = engine.submit(think(engine, prompt, 10, Sampling())).result().prompt
     assert tokens[: len(prompt)] == prompt
     assert 0 < engine.stats.sampled_tokens <= 10
     assert tokens.count(engine.tokenizer.special["</think>"]) == 1

@@ -48,6 +48,7 @@ def compare(seed):
 
 
 @pytest.mark.parametrize("round_", range(ROUNDS))
+@pytest.mark.slow
 def test_grammars_agree_with_jsonschema(round_, monkeypatch):
     # Give up on the few exploding schemas sooner, which also tries `lenient` more often.
     monkeypatch.setattr("edgegram.grammar.schema.solver.MAX_WORK", 5000)

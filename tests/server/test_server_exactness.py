@@ -8,6 +8,8 @@ import pytest
 
 from tests.schema.referring_schemas import WAYS, referring_schema, validate
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("seed", range(len(WAYS)))
 def test_references_hold_on_every_route(tiny, seed):

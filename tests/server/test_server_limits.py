@@ -14,6 +14,8 @@ from edgegram.server.errors import ApiError
 from edgegram.server.exchange import MOST_BODY_BYTES
 from tests.server.process import CHAT, ENDLESS, Server, receive, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("headers", "status"),

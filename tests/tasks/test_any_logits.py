@@ -11,6 +11,8 @@ from edgegram import Extractor, Sampling, ToolCaller
 from edgegram.grammar.shorthand import parse_shorthand
 from edgegram.grounding.values import leaves, pointer
 
+pytestmark = pytest.mark.slow
+
 TEXT = {"type": "string", "maxLength": 12}
 SCHEMAS = [
     parse_shorthand("name, age int, city!, tags str[], mood happy|sad, ok bool, total= float"),

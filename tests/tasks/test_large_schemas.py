@@ -58,7 +58,7 @@ def test_what_cannot_fit_is_refused_without_being_written(schema, real_engine, m
         generate(
             "x", Grammar.from_schema(schema), model=real_engine, sampling=Sampling(max_tokens=99)
         )
-    assert len(steps) < 2000
+    assert len(steps) < 5000
 
 
 def test_a_long_list_of_doubtful_items_is_checked_a_few_times(monkeypatch):

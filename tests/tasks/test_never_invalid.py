@@ -14,6 +14,8 @@ from edgegram.tasks import extract as extracting
 from edgegram.tasks.tools import read_tools
 from tests.schema.referring_schemas import WAYS, referring_schema, two_levels, validate
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(2 * len(WAYS))
 LONG = Decimal("0.12345678901234567890123")
 

@@ -18,6 +18,8 @@ from training.generated import GENERATORS, LATER_GENERATORS
 from training.regression import Choices
 from training.transcripts import answers, transcripts
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", GENERATORS | LATER_GENERATORS)
 def test_generated_rows_are_seeded_valid_and_copied_from_their_texts(data, name):
