@@ -7,6 +7,8 @@ import pytest
 
 from tests.runtime.tiny import write_quantized, write_tiny
 
+pytestmark = pytest.mark.slow
+
 KERNEL = """
 from edgegram.mask.jit import kernel
 
@@ -37,8 +39,6 @@ def test_a_damaged_kernel_is_compiled_again(tmp_path, suffix):
 
 FORKING = """
 import multiprocessing, sys, edgegram
-
-pytestmark = pytest.mark.slow
 extractor = edgegram.Extractor("name!", model=sys.argv[1], ground=True)
 results = extractor.map(["Ada " * 200] * 400)
 next(results)

@@ -17,6 +17,8 @@ from tests.runtime.test_loop import ask, oracle_logits, text_tokens
 from tests.runtime.tiny import FAMILIES, WIDTH, write_tiny
 from tests.tasks.test_tool_calls import TOOLS
 
+pytestmark = pytest.mark.slow
+
 PREFIX = [1, *text_tokens(0, 80)]
 
 
@@ -116,8 +118,6 @@ def count(name):
 for name in "llama_model_load_from_file llama_model_free llama_init_from_model llama_free".split():
     count(name)
 import edgegram
-
-pytestmark = pytest.mark.slow
 extractor = edgegram.Extractor("name", model=sys.argv[1])
 extractor.extract("Ada")
 edgegram.generate("Hi", edgegram.Grammar.from_choices("ab".split()), model=sys.argv[1])
