@@ -76,8 +76,10 @@ _CASES: dict[str, tuple[Callable[[Engine, int], Work], int]] = {
     "options of an enum: one record": (enum_record, 2000),
     "items merged from chunks": (merging, 2000),
     "definitions that refer to each other": (definitions, 20),
-    "`check`: characters of a key": (long_key, 100_000),
-    "`check`: levels of nesting": (nesting, 10_000),
+    "`check`: characters of a key": (long_key, 10_000),
+    "`check`: a key that fills several arenas": (long_key, 400_000),
+    "`check`: levels of nesting": (nesting, 1000),
+    "`check`: nesting that fills several arenas": (nesting, 100_000),
     "refusing a `minLength`": (partial(refusal, "minLength", "string"), 1_000_000),
     "refusing a `minItems`": (partial(refusal, "minItems", "array"), 20_000),
 }

@@ -77,10 +77,7 @@ def precompiled_table(tokens: Tokens) -> str:
     generated = [
         (
             task.schema,
-            [
-                tokens.of(json.dumps(row["output"], ensure_ascii=False, separators=(",", ":")))
-                for row in task.records
-            ],
+            [tokens.of(json.dumps(x["output"], ensure_ascii=False)) for x in task.records],
         )
         for task in map(load_task, TASKS)
     ]
@@ -98,7 +95,9 @@ def precompiled_table(tokens: Tokens) -> str:
                 tempfile.TemporaryDirectory() as folder,
                 suppress(ValueError, GrammarError, RuntimeError),
             ):
-                path, grammar = Path(folder, "a.egc"), Grammar.from_schema(schema, narrow=narrow)
+                # GLRMask takes no other spacing.
+                grammar = Grammar.from_schema(schema, narrow=narrow, spaced=narrow)
+                path = Path(folder, "a.egc")
                 theirs = step_times(peer.from_schema(schema), texts, tokens.end)
                 cold = step_times(ours.from_grammar(grammar), texts, tokens.end)
                 precompile(grammar, tokens.vocabulary, path)

@@ -89,6 +89,18 @@ def kind_of(arena: Words, record: int) -> int:
 
 
 @device
+def is_reference(kind: int, field: int) -> bool:
+    if kind == at.ITEM:
+        return field == at.ITEM_DATA or field == at.ITEM_CONTEXT
+    if kind == at.FRAME:
+        return field == at.OTHERS_SEEN
+    if kind == at.CURSOR:
+        return at.SEEN_SUFFIXES <= field <= at.CURSOR_FRAME
+    # A state starts with its flags, and a text or a set of texts with a character.
+    return kind != at.EXIT_LIST and (field > 0 or kind == at.CONTEXT)
+
+
+@device
 def draft_copy(arena: Words, kind: int, original: int) -> int:
     length = length_of(arena, original)
     record = draft(arena, kind, length)
@@ -116,7 +128,10 @@ def spread_buckets(arena: Words) -> None:
     for bucket in range(arena[at.BUCKETS], arena[at.TOP]):
         arena[bucket] = 0
     for chain in range(old, old + count):
-        record = arena[chain]
+        known, record = arena[chain], 0
+        while known:  # Reversed twice, a chain keeps its order.
+            following, arena[known + at.CHAIN] = arena[known + at.CHAIN], record
+            known, record = following, known
         while record:
             following, bucket = arena[record + at.CHAIN], _bucket(arena, record)
             arena[record + at.CHAIN] = arena[bucket]
@@ -130,8 +145,12 @@ def intern(arena: Words, record: int) -> int:
     shape = arena[record + at.SHAPE]
     length = shape >> at.KIND_BITS
     bucket = _bucket(arena, record)
+    kind, newest = kind_of(arena, record), 0
+    for field in range(length):
+        newest = max(newest, arena[record + field] if is_reference(kind, field) else 0)
+    # A chain runs from new to old, and an equal record is newer than all that it refers to.
     known = arena[bucket]
-    while known:
+    while known > newest:
         if arena[known + at.SHAPE] == shape:
             field = 0
             while field < length and arena[known + field] == arena[record + field]:
@@ -142,7 +161,6 @@ def intern(arena: Words, record: int) -> int:
 
     arena[record + at.CHAIN] = arena[bucket]
     arena[bucket] = record
-    kind = kind_of(arena, record)
     if kind == at.ITEM:
         arena[record + at.ITEM_STAMP] = arena[record + at.ITEM_MEMO] = 0
     elif kind == at.STATE:

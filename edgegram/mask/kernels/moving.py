@@ -9,24 +9,13 @@ from edgegram.mask.kernels.memory import (
     Words,
     draft,
     intern,
+    is_reference,
     kind_of,
     length_of,
     sort,
     spread_buckets,
     words_at,
 )
-
-
-@device
-def _is_reference(kind: int, field: int) -> bool:
-    if kind == at.ITEM:
-        return field == at.ITEM_DATA or field == at.ITEM_CONTEXT
-    if kind == at.FRAME:
-        return field == at.OTHERS_SEEN
-    if kind == at.CURSOR:
-        return at.SEEN_SUFFIXES <= field <= at.CURSOR_FRAME
-    # A state starts with its flags, and a text or a set of texts with a character.
-    return field > 0 or kind == at.CONTEXT
 
 
 @device
@@ -39,7 +28,7 @@ def list_reachable(arena: Words, work: Words) -> int:
         done += 1
         for field in range(length_of(arena, record)):
             other = arena[record + field]
-            is_record = other > 0 and _is_reference(kind_of(arena, record), field)
+            is_record = other > 0 and is_reference(kind_of(arena, record), field)
             if is_record and not work[at.COPY_TABLE + other]:
                 work[at.COPY_TABLE + other] = 1
                 work[end] = other
@@ -59,7 +48,7 @@ def copy_listed(arena: Words, work: Words) -> None:
         record = draft(arena, kind, length)
         for field in range(length):
             value = old[original + field]
-            is_record = value > 0 and _is_reference(kind, field)
+            is_record = value > 0 and is_reference(kind, field)
             arena[record + field] = work[at.COPY_TABLE + value] if is_record else value
         if kind == at.STATE:
             sort(arena, record + at.STATE_ITEMS, length - at.STATE_ITEMS)
