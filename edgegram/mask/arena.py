@@ -19,6 +19,8 @@ from edgegram.mask.vocabulary import Vocabulary
 
 Run = Callable[[int, int, int, int, int], int]
 
+_PAGE_WORDS, _FIRST_WORDS = 1 << 10, 1 << 18
+
 
 @cache
 def load_kernels() -> Run:
@@ -30,9 +32,9 @@ def load_kernels() -> Run:
 def _scratch_sizes(vocabulary: Vocabulary, heap_words: int) -> dict[int, int]:
     list_room = heap_words // 256 + 16
     return {
+        at.SPARE: at.SPARE_LISTS * list_room,  # First, so that all starts lie in few pages.
         at.PENDING: list_room,
         at.KEPT: list_room,
-        at.SPARE: at.SPARE_LISTS * list_room,
         at.PATH: 3 * vocabulary._words[at.LONGEST],
         at.FOUND: vocabulary.mask_words + 1,
         at.FOUND_BITS: vocabulary.mask_words,
@@ -80,6 +82,12 @@ class Arena:
         arena = cls(memory, vocabulary, heap_words)
         arena.words[at.START_STATE] = arena.run(arena.address, at.PREPARE, 0, 0, 0)
         return arena
+
+    def touch(self) -> None:
+        """Take the faults of the first free pages now, and not in some step."""
+        top, limit = self.words[at.TOP], self.words[at.LIMIT]
+        self.memory[top : min(top + _FIRST_WORDS, limit) : _PAGE_WORDS] = 0
+        self.memory[limit : self.words[at.SPARE] + 1 : _PAGE_WORDS] = 0
 
     @property
     def program(self) -> Table:

@@ -12,7 +12,6 @@ from edgegram.mask.vocabulary import Vocabulary
 # 24 MB: address space that is touched only as it fills, and small enough for malloc to recycle.
 HEAP_WORDS = 6 << 20
 _MOST_HEAP_WORDS = 192 << 20
-_PAGE_WORDS, _HUGE_PAGE_WORDS = 1 << 10, 1 << 19
 
 
 class CompiledGrammar:
@@ -53,15 +52,13 @@ class CompiledGrammar:
 def _mapped_arena(image: Image, vocabulary: Vocabulary, heap_words: int) -> Arena | None:
     if image.description.get("vocabulary") != vocabulary.digest or heap_words > HEAP_WORDS:
         return None
-    memory = image.map(spare_words(vocabulary, heap_words) + _HUGE_PAGE_WORDS)
-    if memory is None:
-        return None
-    # The heap goes on in a huge page of its own: a fault for each small one costs more than a miss.
-    memory[at.TOP] += -(memory.ctypes.data // 4 + int(memory[at.TOP])) % _HUGE_PAGE_WORDS
-    # Every miss writes to the hash table and the heap, so their pages are made ours now.
-    memory[memory[at.BUCKETS] : memory[at.BLANK_ROW] : _PAGE_WORDS] += 0
-    memory[memory[at.TOP]] = 0
-    return Arena(memory, vocabulary, heap_words)
+    # Misses write all over the table, and copying a page on its first write costs far more.
+    is_shared = bool(image.description.get("complete"))
+    memory = image.map(spare_words(vocabulary, heap_words), is_shared)
+    arena = None if memory is None else Arena(memory, vocabulary, heap_words)
+    if arena and not is_shared:
+        arena.touch()
+    return arena
 
 
 def _blank_arena(program: Table, vocabulary: Vocabulary, heap_words: int) -> Arena:

@@ -85,8 +85,8 @@ def compile_grammar(grammar: Grammar, vocabulary: Vocabulary, cache: bool) -> Co
 
     compiled = CompiledGrammar._from_program(lower(grammar.rules, vocabulary).words, vocabulary)
     if stored is not None:
-        warm(compiled._arena, _ORDINARY_SECONDS)
-        store.publish(stored, partial(_write, grammar, compiled._arena))
+        warmed = warm(compiled._arena, _ORDINARY_SECONDS)
+        store.publish(stored, partial(_write, grammar, compiled._arena, warmed.complete))
     return compiled
 
 
@@ -104,7 +104,7 @@ def precompile(grammar: Grammar, vocabulary: Vocabulary, output: Path | None = N
     warmed = warm(arena, _THOROUGH_SECONDS)
     seconds = perf_counter() - started
 
-    write = partial(_write, grammar, arena)
+    write = partial(_write, grammar, arena, warmed.complete)
     if output is not None:
         try:
             store.write_atomically(output, write)
@@ -126,6 +126,6 @@ def _stored_path(grammar: Grammar, vocabulary: Vocabulary) -> Path:
     return store.cache_path("grammars", key)
 
 
-def _write(grammar: Grammar, arena: Arena, file: IO[bytes]) -> None:
-    description = {"format": FORMAT, "grammar": grammar._recipe()}
+def _write(grammar: Grammar, arena: Arena, is_complete: bool, file: IO[bytes]) -> None:
+    description = {"format": FORMAT, "grammar": grammar._recipe(), "complete": is_complete}
     write_image(file, description | {"vocabulary": arena.vocabulary.digest}, arena.used)

@@ -12,7 +12,6 @@ import mmap
 import os
 import struct
 import zlib
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -67,10 +66,10 @@ class Image:
             return None
         return cls(path, description, offset) if isinstance(description, dict) else None
 
-    def map(self, spare_words: int = 0) -> Table | None:
+    def map(self, spare_words: int = 0, is_shared: bool = True) -> Table | None:
         """The table and then spare words, or None if it is stale or damaged.
 
-        Pages are shared with other processes until they are written to.
+        Pages are shared with other processes until they are written to, or else copied at once.
         """
         if self.description.get("engine") != engine_version():
             return None
@@ -79,22 +78,22 @@ class Image:
             with self.path.open("rb") as file:
                 if os.fstat(file.fileno()).st_size != self.offset + size:
                     return None
-                table = _map_with_room(file, self.offset, size, size + 4 * spare_words)
+                load = _map_with_room if is_shared and os.name == "posix" else _read_with_room
+                table = load(file, self.offset, size, size + 4 * spare_words)
         except (OSError, KeyError, TypeError, ValueError):
             return None
         intact = zlib.crc32(table[: size // 4].data) == self.description.get("checksum")
         return table if intact else None
 
 
+def _read_with_room(file: IO[bytes], offset: int, size: int, room: int) -> Table:
+    table = np.empty(room // 4, np.int32)
+    table[: size // 4] = np.fromfile(file, np.int32, size // 4, offset=offset)
+    return table
+
+
 def _map_with_room(file: IO[bytes], offset: int, size: int, room: int) -> Table:
-    blank = mmap.mmap(-1, room, access=mmap.ACCESS_COPY)
-    with suppress(AttributeError, OSError):  # Only Linux has huge pages, and not always.
-        blank.madvise(mmap.MADV_HUGEPAGE)
-    table = np.frombuffer(blank, np.int32)
-    if os.name != "posix":
-        file.seek(offset)
-        table[: size // 4] = np.frombuffer(file.read(size), np.int32)
-        return table
+    table = np.frombuffer(mmap.mmap(-1, room, access=mmap.ACCESS_COPY), np.int32)
     # Python cannot map past a file's end, so the file is mapped over the start of blank memory.
     libc = ctypes.CDLL(None, use_errno=True)
     libc.mmap.restype = ctypes.c_void_p

@@ -37,6 +37,16 @@ def stored(home, kind="grammars"):
     return list((home / "cache" / kind).glob("*"))
 
 
+@pytest.mark.parametrize("narrow", [True, False], ids=["shared", "copied"])
+def test_a_loaded_table_needs_no_clean_memory(narrow, tmp_path):
+    grammar = Grammar.from_schema(SCHEMA, narrow=narrow)
+    assert precompile(grammar, VOCABULARY, tmp_path / "a.egc").complete == narrow
+    loaded = load_grammar(tmp_path / "a.egc").compile(VOCABULARY, cache=False)
+    assert loaded._image and loaded._arena.memory.flags.owndata != narrow
+    loaded._arena.memory[len(loaded._arena.used) :] = 0x55555555
+    assert masks(loaded) == masks(grammar.compile(VOCABULARY, cache=False))
+
+
 def test_the_store_fills_itself_and_is_then_mapped(grammar, home):
     expected = masks(grammar.compile(VOCABULARY, cache=False))
     assert not stored(home)
