@@ -10,7 +10,6 @@ from bench.speed import ours, peers, processes
 from bench.speed.plot import plot_rates
 from edgegram.models import TUNED_MODEL, resolve
 from edgegram.runtime.options import Techniques
-from edgegram.runtime.stats import Stats
 
 PEERS = ("llama-cpp-python, grammar", "llama-cpp-python, no grammar", "llama-server")
 SHORT_TASKS = ("weather", "restaurant")
@@ -136,10 +135,10 @@ def constraint_share(plan: Plan) -> str:
         "`extract`, batched, with grounding": ours.extract(model, task),
     }
     rows = [
-        [name, len(run.values), _share(run.stats.constraint_seconds, run), _per_token(run.stats)]
+        [name, len(run.values), _share(run.stats.constraint_seconds, run), _per_record(run)]
         for name, run in runs.items()
     ]
-    return table(("work", "records", "share of the time", "for each sampled token"), rows)
+    return table(("work", "records", "share of the time", "for each record"), rows)
 
 
 def start_up(plan: Plan) -> str:
@@ -205,7 +204,5 @@ def _share(seconds: float, run: ours.Run) -> str:
     return f"{seconds / run.seconds:.2%}"
 
 
-def _per_token(stats: Stats) -> str:
-    if not stats.sampled_tokens:
-        return "none sampled"
-    return f"{stats.constraint_seconds / stats.sampled_tokens * 1e6:.0f} µs"
+def _per_record(run: ours.Run) -> str:
+    return f"{run.stats.constraint_seconds / len(run.values) * 1000:.1f} ms"
